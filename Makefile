@@ -14,10 +14,10 @@ help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
 
 run: $(VENV)/.web ## Crawl URL=..., or a small sample site, and show a few rows
-	@$(PYTHON) -m crawler.tour "$$START_URL" $(ARGS)
+	@$(PYTHON) -m shardcrawl.crawler.cli.tour "$$START_URL" $(ARGS)
 
 test: lint ## Run all checks and tests. TESTS=path runs some
-	@$(PYTHON) -m compileall -q crawler pipelines settings  # The tests start hundreds of processes.
+	@$(PYTHON) -m compileall -q shardcrawl/ shardcrawl/*/  # The tests start hundreds of processes.
 	$(PYTHON) -m pytest -n $(JOBS) --dist loadgroup $(TESTS)
 
 lint: $(VENV)/.dev ## Run ruff, mypy and the import rule

@@ -19,7 +19,7 @@ from typing import Any
 
 from tldextract import TLDExtract
 
-from crawler.extract import extract
+from shardcrawl.crawler.extract import extract
 
 _DOMAINS = TLDExtract(suffix_list_urls=(), cache_dir=None)
 Label = dict[str, Any]

@@ -18,11 +18,11 @@ from scrapy import Request, Spider
 from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.queue import PriorityQueue
 
-from crawler.frontier import open_frontier
-from crawler.frontier.base import Ack, DownloadEnd, Report
-from crawler.frontier.naming import fingerprint
-from crawler.node.codec import link_task
-from pipelines.config import Config
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.base import Ack, DownloadEnd, Report
+from shardcrawl.crawler.frontier.naming import fingerprint
+from shardcrawl.crawler.node.codec import link_task
+from shardcrawl.pipelines.config import Config
 from tests.support.servers import RedisServer
 
 BATCH = 5000

@@ -27,9 +27,9 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
-from pipelines.config import Config
-from pipelines.errors import ShardcrawlError
-from pipelines.transfer.load import LoadOptions, preview
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.transfer.load import LoadOptions, preview
 
 HEADER = ("id", "标题", "author", "url", "crawled_at", "is_valid", "extra")
 ROWS = [

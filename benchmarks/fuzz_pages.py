@@ -17,10 +17,10 @@ import time
 import traceback
 from pathlib import Path
 
-from crawler.extract import Headers, Item, Page, explain, extract, read, traps
-from crawler.extract.rules import SiteRule, load_rules
-from crawler.extract.urls import canonical, skip_cause, start_url
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.extract import Headers, Item, Page, explain, extract, read, traps
+from shardcrawl.crawler.extract.rules import SiteRule, load_rules
+from shardcrawl.crawler.extract.urls import canonical, skip_cause, start_url
+from shardcrawl.pipelines.errors import ConfigError
 
 EXAMPLES = sorted((Path(__file__).resolve().parents[1] / "examples").glob("*.toml"))
 MEMORY_BYTES = 2 * 1024**3

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from crawler.extract import Headers, read
+from shardcrawl.crawler.extract import Headers, read
 
 HTML = Headers("text/html")
 HEAD = "<title>Tides - Notes</title><h1>Tides</h1>"

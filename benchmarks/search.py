@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.search_corpus import VOCABULARY, Corpus
-from pipelines.config import Config
-from pipelines.search.ids import Cursor
-from pipelines.search.index import Snapshot
-from pipelines.search.indexer import Indexer
-from pipelines.search.query import PAGE_SIZE, Query
-from pipelines.search.ranking import NEWEST, STORED
-from pipelines.search.results import Finder, Page
-from pipelines.store import Store, open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.search.ids import Cursor
+from shardcrawl.pipelines.search.index import Snapshot
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.search.query import PAGE_SIZE, Query
+from shardcrawl.pipelines.search.ranking import NEWEST, STORED
+from shardcrawl.pipelines.search.results import Finder, Page
+from shardcrawl.pipelines.store import Store, open_store
 
 ROUNDS = 20
 RARE_A_ROUND = 25  # In each language.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
-from pipelines.store import Record, Store
+from shardcrawl.pipelines.store import Record, Store
 
 VOCABULARY = 200_000  # Words in each language. Their frequency follows Zipf's law.
 _HAN_IN_USE = 3500

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import pyspark
 
-from pipelines import trends
-from pipelines.config import Config
-from pipelines.store import open_store
-from pipelines.stream import submit
-from pipelines.stream.java import connector_jars
-from pipelines.stream.publisher import Publisher
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
+from shardcrawl.pipelines.stream import submit
+from shardcrawl.pipelines.stream.java import connector_jars
+from shardcrawl.pipelines.stream.publisher import Publisher
 from tests.support.cli import Cli
 from tests.support.kafka import SMALL_JVM, KafkaServer
 from tests.support.servers import MysqlServer, Server, free_port

@@ -25,11 +25,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from pipelines.config import Config
-from pipelines.store import Record, Store, filters, open_store, schema
-from pipelines.store.catalog import OPEN, SEALED
-from pipelines.store.database import chunks
-from settings.store import SHARD_SIZE
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Record, Store, filters, open_store, schema
+from shardcrawl.pipelines.store.catalog import OPEN, SEALED
+from shardcrawl.pipelines.store.database import chunks
+from shardcrawl.settings.store import SHARD_SIZE
 from tests.support.servers import MysqlServer
 
 Item = dict[str, str]
@@ -52,8 +52,8 @@ SOURCE = f"""
     ) AS made"""
 WRITER_START = """
 import sys
-from pipelines.config import Config
-from pipelines.store import Record, open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Record, open_store
 store = open_store(Config({"STORE_URL": sys.argv[1], "DATA_DIR": sys.argv[2]}))
 assert store.add([Record.create(sys.argv[3], "someone")]) != [None]
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pymysql
 
-from pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 from tests.support.servers import MysqlServer
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -89,7 +89,7 @@ def main() -> None:
         write_rows(folder / "rows.csv", options.rows)
 
         def ours(label: str, *args: str) -> None:
-            measure(label, options.rows, folder, server, "crawler.cli", *args)
+            measure(label, options.rows, folder, server, "shardcrawl.crawler.cli", *args)
 
         print(f"| {options.rows:,} rows | Wall s | CPU s | Server CPU s | Rows a CPU second | Peak MB |")
         print("|---|---|---|---|---|---|")

@@ -20,15 +20,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.search_corpus import Corpus
-from pipelines import trends
-from pipelines.config import Config
-from pipelines.store import Record, Store, open_store
-from pipelines.store.database import chunks
-from pipelines.stream.job import Job
-from pipelines.stream.publisher import Publisher
-from pipelines.stream.spark import spark_session
-from pipelines.trends.counter import current_state, tidy
-from pipelines.trends.values import Kind, name_of, tally
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Record, Store, open_store
+from shardcrawl.pipelines.store.database import chunks
+from shardcrawl.pipelines.stream.job import Job
+from shardcrawl.pipelines.stream.publisher import Publisher
+from shardcrawl.pipelines.stream.spark import spark_session
+from shardcrawl.pipelines.trends.counter import current_state, tidy
+from shardcrawl.pipelines.trends.values import Kind, name_of, tally
 from tests.support.kafka import KafkaServer
 from tests.support.servers import MysqlServer, wait_until
 

@@ -17,11 +17,11 @@ from urllib.parse import quote
 
 from benchmarks.search import p95
 from benchmarks.search_corpus import Corpus
-from pipelines import trends
-from pipelines.config import Config
-from pipelines.search.ids import Ids
-from pipelines.search.indexer import Indexer
-from pipelines.store import Record, Store, open_store
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.search.ids import Ids
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.store import Record, Store, open_store
 from tests.support.cli import Cli
 from tests.support.servers import MysqlServer, RedisServer, wait_until
 

@@ -4,7 +4,8 @@ FROM python:3.11-slim
 WORKDIR /src
 COPY requirements.txt .
 RUN pip install --no-cache-dir -r requirements.txt
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml setup.py shardcrawl.pth README.md LICENSE ./
+COPY shardcrawl shardcrawl
 COPY crawler crawler
 COPY pipelines pipelines
 COPY settings settings

@@ -7,9 +7,9 @@ from scrapy.utils.asyncio import run_in_thread, sleep
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
-from pipelines.errors import ShardcrawlError, UnavailableError
-from pipelines.outage import Outage
-from pipelines.store import Position, Record, Store
+from shardcrawl.pipelines.errors import ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.outage import Outage
+from shardcrawl.pipelines.store import Position, Record, Store
 
 logger = logging.getLogger(__name__)
 

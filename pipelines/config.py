@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import ConfigError
-from settings import DEFAULTS, from_environment
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.settings import DEFAULTS, from_environment
 
 _COMMAND_LINE_PRIORITY = 40  # scrapy.settings.SETTINGS_PRIORITIES["cmdline"]
 _FLAGS = {"1": True, "true": True, "yes": True, "on": True} | dict.fromkeys(

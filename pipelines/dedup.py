@@ -1,6 +1,6 @@
 """The item pipeline: clean, key, store. It works in any Scrapy project:
 
-ITEM_PIPELINES = {"pipelines.dedup.DedupPipeline": 800}
+ITEM_PIPELINES = {"shardcrawl.DedupPipeline": 800}
 """
 
 import logging
@@ -11,11 +11,11 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, DropItem
 from scrapy.utils.asyncio import run_in_thread
 
-from pipelines.commits import Committer
-from pipelines.config import Config
-from pipelines.errors import ShardcrawlError
-from pipelines.failure import REASON, fail, record_failure
-from pipelines.store import Key, Record, RecordError, open_store
+from shardcrawl.pipelines.commits import Committer
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.failure import REASON, fail, record_failure
+from shardcrawl.pipelines.store import Key, Record, RecordError, open_store
 
 logger = logging.getLogger(__name__)
 

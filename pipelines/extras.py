@@ -3,7 +3,7 @@
 import importlib
 from typing import Any, Literal
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 
 def require(module: str, extra: Literal["files", "stream", "web"]) -> Any:

@@ -6,8 +6,8 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
-from pipelines.config import hide_passwords
-from pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import ShardcrawlError
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from pipelines.errors import UnavailableError
+from shardcrawl.pipelines.errors import UnavailableError
 
 logger = logging.getLogger(__name__)
 

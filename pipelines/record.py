@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Any, NamedTuple
 
-from pipelines.clean import clean_author, clean_title, clean_url, encodable
-from pipelines.errors import ShardcrawlError
-from pipelines.key import Key, host_of, make_key
+from shardcrawl.pipelines.clean import clean_author, clean_title, clean_url, encodable
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.key import Key, host_of, make_key
 
 MAX_LENGTH = 1_000_000  # Of URL and author together. Neither is clipped, and a row must fit in one packet.
 _MAX_DEPTH = 30  # MariaDB's JSON functions stop at 32 levels.

@@ -7,7 +7,8 @@ default, and `-s NAME=VALUE` overrides both.
 import os
 from typing import Any
 
-from settings import crawl, operations, project, store, trends, web
+from shardcrawl import old_names
+from shardcrawl.settings import crawl, download, operations, project, store, trends, watch, web
 
 ENV_PREFIX = "SHARDCRAWL_"
 
@@ -25,6 +26,9 @@ def from_environment() -> dict[str, str]:
     }
 
 
-DEFAULTS = _constants(crawl, operations, store, trends, web)
+DEFAULTS = _constants(crawl, download, operations, store, trends, watch, web)
 
 globals().update(DEFAULTS | _constants(project) | from_environment())
+
+if __name__ == "settings":  # In a checkout, Python finds this folder under its old name too.
+    old_names.redirect(__name__)

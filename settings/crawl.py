@@ -23,8 +23,3 @@ CONCURRENT_REQUESTS_PER_DOMAIN = 1
 MAX_PAUSE_SECONDS = 600  # Caps Retry-After and Crawl-delay.
 RETRY_DELAY = 1.0  # Before the first retry. Each further one waits three times as long.
 HOST_MAX_FAILURES = 20
-
-# Limits.
-ALLOW_PRIVATE_HOSTS = False
-MAX_LINKS_PER_PAGE = 50_000  # The most that a sitemap may hold.
-SITEMAP_MAXSIZE = 64 * 1024 * 1024  # A sitemap may be 50 MB.

@@ -3,10 +3,10 @@
 from importlib.util import find_spec
 
 BOT_NAME = "shardcrawl"
-SPIDER_MODULES = ["crawler.spiders"]
-COMMANDS_MODULE = "crawler.commands"
-SCHEDULER = "crawler.frontier.scheduler.Scheduler"
-ITEM_PIPELINES = {"pipelines.dedup.DedupPipeline": 800}
+SPIDER_MODULES = ["shardcrawl.crawler.spiders"]
+COMMANDS_MODULE = "shardcrawl.crawler.cli.commands"
+SCHEDULER = "shardcrawl.Scheduler"
+ITEM_PIPELINES = {"shardcrawl.DedupPipeline": 800}
 
 USER_AGENT = "shardcrawl/0.1 (a crawler of titles and authors; obeys robots.txt)"
 ROBOTSTXT_OBEY = True
@@ -35,17 +35,17 @@ RETRY_EXCEPTIONS = [
 TWISTED_REACTOR_ENABLED = False
 ASYNCIO_EVENT_LOOP = "uvloop.Loop" if find_spec("uvloop") else None
 DOWNLOAD_HANDLERS = {
-    "http": "crawler.download.handler.HttpHandler",
-    "https": "crawler.download.handler.HttpHandler",
+    "http": "shardcrawl.crawler.download.handler.HttpHandler",
+    "https": "shardcrawl.crawler.download.handler.HttpHandler",
     **dict.fromkeys(("data", "ftp", "s3")),  # `file` stays for `scrapy shell`; no link can reach it.
 }
 DOWNLOADER_MIDDLEWARES = {
     "scrapy.downloadermiddlewares.cookies.CookiesMiddleware": None,
-    "crawler.download.cookies.LazyCookiesMiddleware": 700,
+    "shardcrawl.crawler.download.cookies.LazyCookiesMiddleware": 700,
     "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,  # The page reader does it.
     "scrapy.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": None,  # The handler does it.
     "scrapy.downloadermiddlewares.stats.DownloaderStats": None,
-    "crawler.download.stats.BodyStats": 850,
+    "shardcrawl.crawler.download.stats.BodyStats": 850,
 }
 # The `site` spider and the node do the work of these themselves, and each costs time on every page.
 SITE_SPIDER_SKIPS = {
@@ -62,8 +62,8 @@ SITE_SPIDER_SKIPS = {
     ],
 }
 EXTENSIONS = {
-    "crawler.metrics.Metrics": 0,
-    "scrapy.extensions.logstats.LogStats": None,  # `crawler.progress` does it.
+    "shardcrawl.crawler.report.metrics.Metrics": 0,
+    "scrapy.extensions.logstats.LogStats": None,  # `shardcrawl.crawler.cli.progress` does it.
     "scrapy.extensions.telnet.TelnetConsole": None,
     "scrapy.extensions.remote_control.RemoteControl": None,
 }

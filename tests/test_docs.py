@@ -2,7 +2,7 @@
 
 import re
 
-from settings import DEFAULTS
+from shardcrawl.settings import DEFAULTS
 from tests.support.cli import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,7 +14,7 @@ def test_every_setting_is_documented():
 
 
 def test_every_command_and_flag_is_documented():
-    for path in (ROOT / "crawler/commands").glob("[a-z]*.py"):
+    for path in (ROOT / "crawler/cli/commands").glob("[a-z]*.py"):
         assert f"shardcrawl {path.stem}" in MANUAL
         flags = re.findall(r'"(--[a-z-]+)"', path.read_text())
         assert [flag for flag in flags if flag not in MANUAL] == [], path.name

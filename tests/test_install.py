@@ -1,12 +1,11 @@
 """The package, installed away from the checkout."""
 
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.cli import ROOT
+from tests.support.cli import copy_project
 from tests.support.crawl import post_titles, titles
 from tests.support.site import Site, listing, post
 
@@ -14,10 +13,7 @@ from tests.support.site import Site, listing, post
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_script_works_from_an_empty_folder(cli, tmp_path_factory, redis_url, source):
     copy, target = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("installed")
-    for name in ("crawler", "pipelines", "settings"):
-        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "setup.py", "requirements.txt", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, copy)
+    copy_project(copy)
 
     def run(*command):
         subprocess.run(command, cwd=copy, check=True, capture_output=True)
@@ -40,7 +36,7 @@ def test_the_script_works_from_an_empty_folder(cli, tmp_path_factory, redis_url,
         "SHARDCRAWL_REDIS_URL": redis_url,
     }
     assert (
-        cli.spawn([sys.executable, "-c", "import crawler; print(crawler.__file__)"])
+        cli.spawn([sys.executable, "-c", "import shardcrawl; print(shardcrawl.__file__)"])
         .wait()
         .stdout.startswith(str(target))
     )

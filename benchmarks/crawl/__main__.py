@@ -65,7 +65,11 @@ def compare(options: argparse.Namespace) -> int:
     if options.update:
         sizes, kept = report.load(options.results)
     results = {(result.workload, result.contender): result for result in kept}
-    for package in ("crawler", "pipelines", "settings"):  # As pip does for the others.
+    for package in (
+        "shardcrawl/crawler",
+        "shardcrawl/pipelines",
+        "shardcrawl/settings",
+    ):  # As pip does for the others.
         compileall.compile_dir(ROOT / package, quiet=2)
     contenders = []
     for contender in options.only:

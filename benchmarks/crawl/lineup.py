@@ -73,7 +73,7 @@ def command_for(contender: str, job: Job, folder: Path, settings: list[str] | No
     ]
     arguments = ["-a", f"start={' '.join(job.starts)}", "-a", f"keep={job.keep}"]
     options = [part for pair in pairs for part in ("-s", pair)]
-    return [sys.executable, "-m", "crawler.cli", "crawl", "site", *arguments, *options]
+    return [sys.executable, "-m", "shardcrawl.crawler.cli", "crawl", "site", *arguments, *options]
 
 
 def last_line(text: str) -> str:

@@ -28,12 +28,12 @@ from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 from yarl import URL
 
-from crawler.download import limits
-from crawler.download.lenient import MAX_HEAD_BYTES, LenientConnector
-from crawler.download.limits import PAGES_ONLY, TRUNCATE_AT, Skipped
-from crawler.frontier.naming import origin_of
-from crawler.node.job import current_job
-from pipelines.config import Config, hide_passwords
+from shardcrawl.crawler.download import limits
+from shardcrawl.crawler.download.lenient import MAX_HEAD_BYTES, LenientConnector
+from shardcrawl.crawler.download.limits import PAGES_ONLY, TRUNCATE_AT, Skipped
+from shardcrawl.crawler.frontier.naming import origin_of
+from shardcrawl.crawler.node.job import current_job
+from shardcrawl.pipelines.config import Config, hide_passwords
 
 _MAX_HEADERS = 1000
 _LENIENT = "shardcrawl_lenient"  # A meta key, for a retry on a node that has not met the origin.

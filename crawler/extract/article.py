@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
 
-from crawler.extract import byline_marks, byline_metadata, byline_text, layout
-from crawler.extract.authors import ENOUGH, Byline, bylines
-from crawler.extract.declared import site_names
-from crawler.extract.document import Document
-from crawler.extract.text import has_cjk, tidy
-from crawler.extract.titles import CONVINCING, Headline, headlines
-from crawler.extract.top import SMALL_BYTES, Splitter
-from crawler.extract.urls import canonical
+from shardcrawl.crawler.extract import byline_marks, byline_metadata, byline_text, layout
+from shardcrawl.crawler.extract.authors import ENOUGH, Byline, bylines
+from shardcrawl.crawler.extract.declared import site_names
+from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.text import has_cjk, tidy
+from shardcrawl.crawler.extract.titles import CONVINCING, Headline, headlines
+from shardcrawl.crawler.extract.top import SMALL_BYTES, Splitter
+from shardcrawl.crawler.extract.urls import canonical
 
 OPENING_LINES = 16
 DESCRIBED_LINES = 6  # Enough where JSON-LD describes an article and names its author.

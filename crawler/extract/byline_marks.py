@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from crawler.extract import layout
-from crawler.extract.byline_text import BY, CJK_BY
-from crawler.extract.document import Document
-from crawler.extract.model import Offer
-from crawler.extract.names import is_full_name, is_name, split_names
-from crawler.extract.people import is_known_person
-from crawler.extract.text import has_cjk, tidy
+from shardcrawl.crawler.extract import layout
+from shardcrawl.crawler.extract.byline_text import BY, CJK_BY
+from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.model import Offer
+from shardcrawl.crawler.extract.names import is_full_name, is_name, split_names
+from shardcrawl.crawler.extract.people import is_known_person
+from shardcrawl.crawler.extract.text import has_cjk, tidy
 
 MAX_MARKED = 80
 NEAR_HEIGHT = 3  # A byline is near if it meets the headline at most this many levels above it.

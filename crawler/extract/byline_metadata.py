@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crawler.extract.document import Document, types_of
-from crawler.extract.model import Offer
-from crawler.extract.names import split_names
-from crawler.extract.text import plain, tidy, unescape
+from shardcrawl.crawler.extract.document import Document, types_of
+from shardcrawl.crawler.extract.model import Offer
+from shardcrawl.crawler.extract.names import split_names
+from shardcrawl.crawler.extract.text import plain, tidy, unescape
 
 _WEIGHTS = {"citation_author": 5.0, "author": 3.0, "parsely-author": 3.0, "sailthru.author": 3.0, "byl": 3.0}
 _USUAL_WEIGHT = 2.7

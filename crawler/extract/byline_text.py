@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from crawler.extract import layout
-from crawler.extract.model import Offer
-from crawler.extract.names import (
+from shardcrawl.crawler.extract import layout
+from shardcrawl.crawler.extract.model import Offer
+from shardcrawl.crawler.extract.names import (
     CJK_LABEL,
     LABEL,
     REPORTER,

@@ -5,9 +5,9 @@ import unicodedata
 from functools import lru_cache
 from itertools import islice
 
-from crawler.extract.document import Document, types_of
-from crawler.extract.text import fold, has_cjk, plain, tidy, unescape, width
-from crawler.extract.urls import site_of
+from shardcrawl.crawler.extract.document import Document, types_of
+from shardcrawl.crawler.extract.text import fold, has_cjk, plain, tidy, unescape, width
+from shardcrawl.crawler.extract.urls import site_of
 
 MAX_TITLE_CHARS = 2000
 

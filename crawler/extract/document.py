@@ -7,9 +7,9 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from crawler.extract.markup import parse
-from crawler.extract.text import tidy
-from crawler.extract.urls import canonical
+from shardcrawl.crawler.extract.markup import parse
+from shardcrawl.crawler.extract.text import tidy
+from shardcrawl.crawler.extract.urls import canonical
 
 MAX_METADATA_CHARS = 2000
 MAX_JSON_LD_OBJECTS = 300

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from crawler.extract.model import Candidate, Page
-from crawler.words import printable
+from shardcrawl.crawler.extract.model import Candidate, Page
+from shardcrawl.pipelines.words import printable
 
 SHOWN_CANDIDATES = 6
 SHOWN_ITEMS = 20

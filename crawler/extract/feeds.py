@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crawler.extract.model import Item
-from crawler.extract.names import split_names
-from crawler.extract.text import plain, tidy, unescape
-from crawler.extract.urls import canonical
+from shardcrawl.crawler.extract.model import Item
+from shardcrawl.crawler.extract.names import split_names
+from shardcrawl.crawler.extract.text import plain, tidy, unescape
+from shardcrawl.crawler.extract.urls import canonical
 
 _ROOT = re.compile(r"<!--.*?(?:-->|\Z)|<(?:[\w.-]{1,40}:)?([A-Za-z][\w.-]*)", re.DOTALL)
 _TOKEN = re.compile(

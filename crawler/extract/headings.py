@@ -5,8 +5,8 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from crawler.extract import layout
-from crawler.extract.text import DATE, fold, tidy, width
+from shardcrawl.crawler.extract import layout
+from shardcrawl.crawler.extract.text import DATE, fold, tidy, width
 
 DATELINE_STEPS = 2500
 

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from crawler.extract.article import Extraction
-from crawler.extract.document import Document, types_of
-from crawler.extract.layout import Line
-from crawler.extract.model import PageKind
-from crawler.extract.text import DATE, width
-from crawler.extract.urls import path_and_query
+from shardcrawl.crawler.extract.article import Extraction
+from shardcrawl.crawler.extract.document import Document, types_of
+from shardcrawl.crawler.extract.layout import Line
+from shardcrawl.crawler.extract.model import PageKind
+from shardcrawl.crawler.extract.text import DATE, width
+from shardcrawl.crawler.extract.urls import path_and_query
 
 _ERROR_PHRASE = (
     r"(?:http )?(?:error|fehler|erreur)|40[0134]|410|50[023]|oops|whoops|sorry|(?:(?:page|file|post"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from crawler.extract.document import Document
-from crawler.extract.markup import scan_links
-from crawler.extract.urls import canonical
+from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.markup import scan_links
+from shardcrawl.crawler.extract.urls import canonical
 
 MAX_CACHED = 40_000
 MAX_CACHED_CHARS = 400

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
-from crawler.extract.text import unescape
+from shardcrawl.crawler.extract.text import unescape
 
 MAX_DEPTH = 200
 MAX_ATTRIBUTES = 200

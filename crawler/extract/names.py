@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from crawler.extract.text import has_cjk, tidy
+from shardcrawl.crawler.extract.text import has_cjk, tidy
 
 MAX_BYLINE_CHARS = 600
 

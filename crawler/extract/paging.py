@@ -5,9 +5,9 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
-from crawler.extract.model import NextRequest
-from crawler.extract.selectors import compile_selector
-from crawler.extract.urls import canonical
+from shardcrawl.crawler.extract.model import NextRequest
+from shardcrawl.crawler.extract.selectors import compile_selector
+from shardcrawl.crawler.extract.urls import canonical
 
 MAX_NEXT = 100
 

@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from crawler.extract.names import is_full_name
-from crawler.extract.text import has_cjk
+from shardcrawl.crawler.extract.names import is_full_name
+from shardcrawl.crawler.extract.text import has_cjk
 
 # Common given names of Europe and the Americas, without accents. Those that are words too are left out.
 _GIVEN_NAMES = """

@@ -6,14 +6,14 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from crawler.extract import feeds, links, ruled
-from crawler.extract.article import examine
-from crawler.extract.document import Document
-from crawler.extract.encoding import Decoded, decode
-from crawler.extract.kinds import classify
-from crawler.extract.model import Headers, Item, Limits, NextRequest, Page, PageKind
-from crawler.extract.rules import SiteRule
-from crawler.extract.urls import canonical, path_and_query, site_of
+from shardcrawl.crawler.extract import feeds, links, ruled
+from shardcrawl.crawler.extract.article import examine
+from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.encoding import Decoded, decode
+from shardcrawl.crawler.extract.kinds import classify
+from shardcrawl.crawler.extract.model import Headers, Item, Limits, NextRequest, Page, PageKind
+from shardcrawl.crawler.extract.rules import SiteRule
+from shardcrawl.crawler.extract.urls import canonical, path_and_query, site_of
 
 ROBOT_NAME = "shardcrawl"
 PROMPT_REFRESH_SECONDS = 5

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from crawler.extract.encoding import decode
-from crawler.extract.selectors import compile_selector
-from crawler.extract.urls import canonical, start_url
-from pipelines.config import hide_passwords
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.extract.encoding import decode
+from shardcrawl.crawler.extract.selectors import compile_selector
+from shardcrawl.crawler.extract.urls import canonical, start_url
+from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import ConfigError
 
 ENV_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 SELECTOR_PREFIXES = ("css:", "xpath:", "json:")

@@ -4,15 +4,15 @@ import re
 from functools import cached_property
 from typing import Any
 
-from crawler.extract.document import Document
-from crawler.extract.model import Item, NextRequest, Page, PageKind
-from crawler.extract.names import without_label
-from crawler.extract.paging import next_requests
-from crawler.extract.rule_file import SELECTOR_PREFIXES
-from crawler.extract.rules import SiteRule
-from crawler.extract.selectors import compile_selector
-from crawler.extract.text import plain, tidy, unescape
-from crawler.extract.urls import canonical
+from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.model import Item, NextRequest, Page, PageKind
+from shardcrawl.crawler.extract.names import without_label
+from shardcrawl.crawler.extract.paging import next_requests
+from shardcrawl.crawler.extract.rule_file import SELECTOR_PREFIXES
+from shardcrawl.crawler.extract.rules import SiteRule
+from shardcrawl.crawler.extract.selectors import compile_selector
+from shardcrawl.crawler.extract.text import plain, tidy, unescape
+from shardcrawl.crawler.extract.urls import canonical
 
 # Where an item keeps each field, if the rule does not say.
 _USUAL_IN_JSON = {"title": ["json:title"], "url": ["json:url || link"]}

@@ -9,17 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crawler.extract.model import NextRequest
-from crawler.extract.rule_file import (
+from shardcrawl.crawler.extract.model import NextRequest
+from shardcrawl.crawler.extract.rule_file import (
     ENV_REFERENCE,
     SELECTOR_PREFIXES,
     checked_proxy,
     checked_site,
     read_sites,
 )
-from crawler.extract.urls import site_of
-from pipelines.config import user_path
-from pipelines.errors import ConfigError, FormatError
+from shardcrawl.crawler.extract.urls import site_of
+from shardcrawl.pipelines.config import user_path
+from shardcrawl.pipelines.errors import ConfigError, FormatError
 
 RULE_VERSION = 1
 

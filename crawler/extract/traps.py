@@ -11,8 +11,8 @@ import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawler.extract.model import NextRequest, Page
-from crawler.extract.urls import path_and_query
+from shardcrawl.crawler.extract.model import NextRequest, Page
+from shardcrawl.crawler.extract.urls import path_and_query
 
 FULL_CREDIT = 200
 CALENDAR_HOP = 8  # What a barren calendar page pays: two empty years are crossed. Others pay 1.

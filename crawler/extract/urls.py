@@ -6,8 +6,8 @@ from collections import Counter
 
 from ada_url import join_url
 
-from pipelines.config import hide_passwords
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import ConfigError
 
 MAX_SEGMENT_REPEATS = 3
 MAX_SEGMENTS = 32

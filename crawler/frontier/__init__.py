@@ -2,8 +2,8 @@
 
 import math
 
-from crawler.frontier.base import Frontier, Policy
-from pipelines.config import Config
+from shardcrawl.crawler.frontier.base import Frontier, Policy
+from shardcrawl.pipelines.config import Config
 
 __all__ = ["open_frontier", "policy_from", "uses_redis"]
 
@@ -42,9 +42,9 @@ def open_frontier(config: Config, *, read_only: bool = False) -> Frontier:
     """
     policy = policy_from(config)
     if uses_redis(config):
-        from crawler.frontier.redis import RedisFrontier
+        from shardcrawl.crawler.frontier.redis import RedisFrontier
 
         return RedisFrontier(config, policy, read_only=read_only)
-    from crawler.frontier.sqlite import SqliteFrontier
+    from shardcrawl.crawler.frontier.sqlite import SqliteFrontier
 
     return SqliteFrontier(config.path("DATA_DIR") / "frontier.sqlite3", policy, read_only=read_only)

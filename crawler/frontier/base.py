@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from pipelines.errors import UnavailableError
+from shardcrawl.pipelines.errors import UnavailableError
 
 
 class FrontierFullError(UnavailableError):

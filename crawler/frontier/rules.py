@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import Enum, auto
 
-from crawler.frontier.base import HostStatus, Kind, Policy
+from shardcrawl.crawler.frontier.base import HostStatus, Kind, Policy
 
 Clock = Callable[[], float]
 """Unix time in milliseconds. Given to a backend, it replaces the backend's own clock."""

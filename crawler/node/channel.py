@@ -10,9 +10,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from crawler.frontier.base import Frontier, FrontierFullError
-from pipelines.errors import ShardcrawlError, UnavailableError
-from pipelines.outage import Outage
+from shardcrawl.crawler.frontier.base import Frontier, FrontierFullError
+from shardcrawl.pipelines.errors import ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.outage import Outage
 
 T = TypeVar("T")
 

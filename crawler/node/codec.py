@@ -18,8 +18,8 @@ from itemadapter import ItemAdapter
 from scrapy import Request, Spider
 from scrapy.http import Headers
 
-from crawler.frontier.base import Task
-from crawler.frontier.naming import fingerprint, host_of
+from shardcrawl.crawler.frontier.base import Task
+from shardcrawl.crawler.frontier.naming import fingerprint, host_of
 
 _OWN_ATTRIBUTES = frozenset({"url", "callback", "errback", "headers", "priority", "method", "encoding"})
 _LOCAL_META = frozenset({"download_latency", "download_slot"})

@@ -13,13 +13,13 @@ from scrapy.exceptions import (
 )
 from scrapy.http import Response
 
-from crawler.frontier.base import DownloadEnd
-from crawler.node.job import HandBack, Job
-from crawler.node.politeness import Pause, retry_after_s
-from pipelines.config import hide_passwords
+from shardcrawl.crawler.frontier.base import DownloadEnd
+from shardcrawl.crawler.node.job import HandBack, Job
+from shardcrawl.crawler.node.politeness import Pause, retry_after_s
+from shardcrawl.pipelines.config import hide_passwords
 
 if TYPE_CHECKING:
-    from crawler.node.node import Node
+    from shardcrawl.crawler.node.node import Node
 
 # Ours to stop, not the host's fault.
 STOPPED = (IgnoreRequest, DownloadCancelledError, StopDownload)

@@ -2,10 +2,10 @@
 
 import logging
 
-from crawler.frontier.base import Frontier, Report, StoreMark
-from crawler.node.heartbeat import live_nodes
-from pipelines.errors import ConfigError
-from pipelines.store import Position, Store
+from shardcrawl.crawler.frontier.base import Frontier, Report, StoreMark
+from shardcrawl.crawler.node.heartbeat import live_nodes
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Position, Store
 
 logger = logging.getLogger(__name__)
 

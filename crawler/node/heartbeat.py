@@ -5,9 +5,9 @@ import os
 import socket
 import time
 
-from crawler.frontier.base import Frontier, NodeStatus
-from crawler.node.channel import Channel
-from crawler.node.counts import Counts
+from shardcrawl.crawler.frontier.base import Frontier, NodeStatus
+from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.counts import Counts
 
 HEARTBEAT_S = 2.0
 SILENT_AFTER_S = 4 * HEARTBEAT_S

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from scrapy import Request, Spider
 
-from crawler.frontier.naming import fingerprint
-from crawler.node.job import Job
+from shardcrawl.crawler.frontier.naming import fingerprint
+from shardcrawl.crawler.node.job import Job
 
 if TYPE_CHECKING:
-    from crawler.node.node import Node
+    from shardcrawl.crawler.node.node import Node
 
 _PROXY_META = ("proxy", "_auth_proxy", "_scheme_proxy")
 

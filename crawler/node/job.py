@@ -7,10 +7,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from crawler.frontier.base import Kind, Lease, Task
+from shardcrawl.crawler.frontier.base import Kind, Lease, Task
 
 if TYPE_CHECKING:
-    from crawler.sites import Plan
+    from shardcrawl.crawler.spiders.plans import Plan
 
 
 class HandBack(BaseException):

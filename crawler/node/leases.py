@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from crawler.frontier.base import (
+from shardcrawl.crawler.frontier.base import (
     Added,
     DownloadEnd,
     Frontier,
@@ -20,9 +20,9 @@ from crawler.frontier.base import (
     Settlement,
     StoreMark,
 )
-from crawler.node.channel import Channel
-from crawler.node.job import Job
-from crawler.node.seen import SeenCache
+from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.seen import SeenCache
 
 logger = logging.getLogger(__name__)
 

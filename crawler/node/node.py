@@ -11,25 +11,25 @@ from typing import Any, TypeVar
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from crawler.frontier import open_frontier, policy_from, uses_redis
-from crawler.frontier.base import Added, Frontier, FrontierFullError, PushedKey, Task
-from crawler.node import filled
-from crawler.node.channel import Channel
-from crawler.node.counts import Counts
-from crawler.node.engine import Engine
-from crawler.node.heartbeat import Heartbeat
-from crawler.node.hooks import Hooks
-from crawler.node.job import Job
-from crawler.node.leases import Leases
-from crawler.node.origins import Origins
-from crawler.node.politeness import Politeness
-from crawler.node.starts import Starts
-from crawler.node.visit import Visit
-from pipelines.config import Config
-from pipelines.dedup import DedupPipeline
-from pipelines.errors import ConfigError, ShardcrawlError
-from pipelines.failure import fail
-from pipelines.store import open_store
+from shardcrawl.crawler.frontier import open_frontier, policy_from, uses_redis
+from shardcrawl.crawler.frontier.base import Added, Frontier, FrontierFullError, PushedKey, Task
+from shardcrawl.crawler.node import filled
+from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.counts import Counts
+from shardcrawl.crawler.node.engine import Engine
+from shardcrawl.crawler.node.heartbeat import Heartbeat
+from shardcrawl.crawler.node.hooks import Hooks
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.leases import Leases
+from shardcrawl.crawler.node.origins import Origins
+from shardcrawl.crawler.node.politeness import Politeness
+from shardcrawl.crawler.node.starts import Starts
+from shardcrawl.crawler.node.visit import Visit
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.dedup import DedupPipeline
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.pipelines.failure import fail
+from shardcrawl.pipelines.store import open_store
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

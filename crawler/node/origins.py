@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 from protego import Protego
 
-from crawler.frontier.base import Frontier, Task
-from crawler.frontier.naming import fingerprint, host_of, origin_of, site_of
-from crawler.node.channel import Channel
-from crawler.node.codec import dumps
+from shardcrawl.crawler.frontier.base import Frontier, Task
+from shardcrawl.crawler.frontier.naming import fingerprint, host_of, origin_of, site_of
+from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.codec import dumps
 
 ROBOTS_FOR = "shardcrawl_robots_for"  # The meta key of a robots.txt request. Its value is the origin.
 ROBOTS_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.

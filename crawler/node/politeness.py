@@ -7,7 +7,7 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from pipelines.config import Config
+from shardcrawl.pipelines.config import Config
 
 _FIRST_BACKOFF_S = 0.25
 _MAX_BACKOFF_S = 30.0

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 from scrapy import Request
 
-from crawler.frontier.base import Frontier, Started, Task
-from crawler.frontier.naming import fingerprint, origin_of, site_of, url_of
-from crawler.node import codec
-from crawler.node.fetch import describe
-from crawler.node.heartbeat import live_nodes
-from crawler.node.hooks import FrontierSpider
-from crawler.node.origins import forget_robots, trust
-from crawler.words import plural
-from pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.crawler.frontier.base import Frontier, Started, Task
+from shardcrawl.crawler.frontier.naming import fingerprint, origin_of, site_of, url_of
+from shardcrawl.crawler.node import codec
+from shardcrawl.crawler.node.fetch import describe
+from shardcrawl.crawler.node.heartbeat import live_nodes
+from shardcrawl.crawler.node.hooks import FrontierSpider
+from shardcrawl.crawler.node.origins import forget_robots, trust
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.pipelines.words import plural
 
 if TYPE_CHECKING:
-    from crawler.node.node import Node
+    from shardcrawl.crawler.node.node import Node
 
 logger = logging.getLogger(__name__)
 

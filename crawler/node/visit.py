@@ -9,18 +9,18 @@ from scrapy import Request
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from crawler.download.limits import NOT_A_PAGE, PRIVATE_ADDRESS, TRUNCATE_AT, Skipped, skip_cause
-from crawler.frontier.base import Ack, Bury, Kind, Release, Settlement
-from crawler.frontier.naming import origin_of, url_of
-from crawler.node import codec
-from crawler.node.fetch import STOPPED, Fetch, describe
-from crawler.node.job import HandBack, Job, current_job
-from crawler.node.origins import ROBOTS_BYTES, ROBOTS_FOR, Origin
-from crawler.node.politeness import Pause
-from pipelines.errors import ShardcrawlError
+from shardcrawl.crawler.download.limits import NOT_A_PAGE, PRIVATE_ADDRESS, TRUNCATE_AT, Skipped, skip_cause
+from shardcrawl.crawler.frontier.base import Ack, Bury, Kind, Release, Settlement
+from shardcrawl.crawler.frontier.naming import origin_of, url_of
+from shardcrawl.crawler.node import codec
+from shardcrawl.crawler.node.fetch import STOPPED, Fetch, describe
+from shardcrawl.crawler.node.job import HandBack, Job, current_job
+from shardcrawl.crawler.node.origins import ROBOTS_BYTES, ROBOTS_FOR, Origin
+from shardcrawl.crawler.node.politeness import Pause
+from shardcrawl.pipelines.errors import ShardcrawlError
 
 if TYPE_CHECKING:
-    from crawler.node.node import Node
+    from shardcrawl.crawler.node.node import Node
 
 logger = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from crawler.extract.encoding import decode
-from crawler.extract.rules import SiteRule, load_rules
-from crawler.extract.urls import start_url
-from pipelines.config import user_path
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.extract.encoding import decode
+from shardcrawl.crawler.extract.rules import SiteRule, load_rules
+from shardcrawl.crawler.extract.urls import start_url
+from shardcrawl.pipelines.config import user_path
+from shardcrawl.pipelines.errors import ConfigError
 
 _KEEP = {"posts": False, "all": True}
 _SEPARATORS = re.compile(r"\s+|[,;，；]\s*(?=https?://)")

@@ -5,20 +5,20 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from crawler.download.limits import may_be_sitemap
-from crawler.extract import NextRequest, Page, PageKind, traps
-from crawler.extract.urls import canonical, path_and_query, skip_cause
-from crawler.frontier.base import Task
-from crawler.frontier.naming import fingerprint, origin_of
-from crawler.node import codec
-from crawler.node.job import Job
-from crawler.node.node import Node
-from crawler.node.seen import SeenCache
-from crawler.sites import Plan
-from crawler.spiders.planned import request_key
+from shardcrawl.crawler.download.limits import may_be_sitemap
+from shardcrawl.crawler.extract import NextRequest, Page, PageKind, traps
+from shardcrawl.crawler.extract.urls import canonical, path_and_query, skip_cause
+from shardcrawl.crawler.frontier.base import Task
+from shardcrawl.crawler.frontier.naming import fingerprint, origin_of
+from shardcrawl.crawler.node import codec
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.node import Node
+from shardcrawl.crawler.node.seen import SeenCache
+from shardcrawl.crawler.spiders.planned import request_key
+from shardcrawl.crawler.spiders.plans import Plan
 
 # Meta keys. They are stored with every queued link, so they are short.
-TRAIL = "t"  # See `crawler.extract.traps`.
+TRAIL = "t"  # See `shardcrawl.crawler.extract.traps`.
 ENTRY = "e"  # The feed entry that led here: title, authors, and whether it stands in for a missing page.
 GUESS = "g"  # Nothing says that this URL exists.
 

@@ -6,15 +6,15 @@ from functools import cached_property
 from scrapy import Request, Spider
 from scrapy.http import Response
 
-from crawler.download.limits import PAGES_ONLY, may_be_sitemap
-from crawler.extract import Headers, Limits
-from crawler.extract.urls import canonical
-from crawler.frontier.naming import fingerprint, origin_of
-from crawler.node.hooks import FrontierSpider, forget_proxy
-from crawler.node.job import Job
-from crawler.node.origins import ROBOTS_FOR
-from crawler.sites import Plan, Plans
-from pipelines.config import Config
+from shardcrawl.crawler.download.limits import PAGES_ONLY, may_be_sitemap
+from shardcrawl.crawler.extract import Headers, Limits
+from shardcrawl.crawler.extract.urls import canonical
+from shardcrawl.crawler.frontier.naming import fingerprint, origin_of
+from shardcrawl.crawler.node.hooks import FrontierSpider, forget_proxy
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.origins import ROBOTS_FOR
+from shardcrawl.crawler.spiders.plans import Plan, Plans
+from shardcrawl.pipelines.config import Config
 
 _HEADERS = (b"Content-Type", b"X-Robots-Tag", b"Refresh", b"Link")
 

@@ -13,20 +13,20 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
-from crawler.extract import Item, NextRequest, PageKind, read
-from crawler.extract.rules import SiteRule
-from crawler.extract.urls import canonical, start_url
-from crawler.frontier import uses_redis
-from crawler.frontier.base import Kind, Task
-from crawler.frontier.naming import site_of
-from crawler.node.job import Job, current_job
-from crawler.node.starts import MOVED
-from crawler.sites import Plan
-from crawler.spiders import arguments
-from crawler.spiders.following import ENTRY, GUESS, Follower, task_for
-from crawler.spiders.planned import PlannedSpider, page_headers
-from pipelines.errors import ConfigError, ShardcrawlError
-from settings.project import SITE_SPIDER_SKIPS
+from shardcrawl.crawler.extract import Item, NextRequest, PageKind, read
+from shardcrawl.crawler.extract.rules import SiteRule
+from shardcrawl.crawler.extract.urls import canonical, start_url
+from shardcrawl.crawler.frontier import uses_redis
+from shardcrawl.crawler.frontier.base import Kind, Task
+from shardcrawl.crawler.frontier.naming import site_of
+from shardcrawl.crawler.node.job import Job, current_job
+from shardcrawl.crawler.node.starts import MOVED
+from shardcrawl.crawler.spiders import arguments
+from shardcrawl.crawler.spiders.following import ENTRY, GUESS, Follower, task_for
+from shardcrawl.crawler.spiders.planned import PlannedSpider, page_headers
+from shardcrawl.crawler.spiders.plans import Plan
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.settings.project import SITE_SPIDER_SKIPS
 
 _MAX_START_MOVES = 5
 _MANY_LINKS = 10

@@ -8,9 +8,9 @@ from fastapi import APIRouter, HTTPException, Path
 from fastapi import Query as Param
 from starlette.responses import StreamingResponse
 
-from crawler.web.export import MEDIA_TYPES, export
-from crawler.web.health import Health
-from crawler.web.params import (
+from shardcrawl.crawler.web.export import MEDIA_TYPES, export
+from shardcrawl.crawler.web.health import Health
+from shardcrawl.crawler.web.params import (
     By,
     CursorText,
     Limit,
@@ -23,9 +23,9 @@ from crawler.web.params import (
     blank_means,
     one_of,
 )
-from crawler.web.trending import Point, Trends
-from pipelines.search.query import PAGE_SIZE, QueryError
-from pipelines.search.results import Author, Item, Page
+from shardcrawl.crawler.web.trending import Point, Trends
+from shardcrawl.pipelines.search.query import PAGE_SIZE, QueryError
+from shardcrawl.pipelines.search.results import Author, Item, Page
 
 
 @dataclass

@@ -5,14 +5,14 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
-from crawler.web import api, pages
-from crawler.web.backend import Backend
-from crawler.web.guard import Access, Guard
-from crawler.web.params import Parts
-from crawler.web.render import render
-from pipelines.config import hide_passwords
-from pipelines.errors import ShardcrawlError
-from pipelines.search.query import QueryError
+from shardcrawl.crawler.web import api, pages
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.guard import Access, Guard
+from shardcrawl.crawler.web.params import Parts
+from shardcrawl.crawler.web.render import render
+from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.search.query import QueryError
 
 _DESCRIPTION = (
     "Every route only reads, and times are UTC. Ids and cursors are opaque, and belong to one store. "

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from crawler.web.follower import Follower
-from crawler.web.pool import StorePool
-from pipelines import trends
-from pipelines.config import Config
-from pipelines.search.index import Snapshot
-from pipelines.search.indexer import Indexer
-from pipelines.search.query import Query
-from pipelines.search.results import Finder, Page
-from pipelines.store import Store
+from shardcrawl.crawler.web.follower import Follower
+from shardcrawl.crawler.web.pool import StorePool
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.search.index import Snapshot
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.search.query import Query
+from shardcrawl.pipelines.search.results import Finder, Page
+from shardcrawl.pipelines.store import Store
 
 _FIRST_STEP_SECONDS = 5.0
 _TIDY_SECONDS = 600.0  # Old hours are rolled up even when nothing new is stored.

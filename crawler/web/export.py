@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterator
 
-from crawler.web.backend import Backend
-from pipelines.search.ids import Cursor
-from pipelines.search.query import Query
-from pipelines.search.results import Finder
-from pipelines.transfer.columns import EXPORT_FIELDS
-from pipelines.transfer.writers import Batches, write_csv, write_csv_with_bom, write_jsonl
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.pipelines.search.ids import Cursor
+from shardcrawl.pipelines.search.query import Query
+from shardcrawl.pipelines.search.results import Finder
+from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.transfer.writers import Batches, write_csv, write_csv_with_bom, write_jsonl
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 

@@ -4,8 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
-from pipelines.config import hide_passwords
-from pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import ShardcrawlError
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pipelines.config import Config
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError
 
 HEADERS = {
     "Content-Security-Policy": (

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from crawler.frontier import open_frontier
-from crawler.frontier.base import HostStatus, NodeStatus, SiteStatus, SpiderStatus
-from crawler.frontier.naming import url_of
-from crawler.web.backend import Backend
-from crawler.web.cache import BriefCache
-from pipelines import trends
-from pipelines.clean import encodable
-from pipelines.config import hide_passwords
-from pipelines.errors import ShardcrawlError
-from pipelines.search.query import QueryError
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.base import HostStatus, NodeStatus, SiteStatus, SpiderStatus
+from shardcrawl.crawler.frontier.naming import url_of
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.cache import BriefCache
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.clean import encodable
+from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.search.query import QueryError
 
 T = TypeVar("T")
 

@@ -5,13 +5,13 @@ from dataclasses import asdict
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import HTMLResponse, Response
 
-from crawler.node.heartbeat import SILENT_AFTER_S
-from crawler.web import api, assets
-from crawler.web.charts import Chart
-from crawler.web.language import Language
-from crawler.web.params import By, Order, Period, Search, Services
-from crawler.web.render import render
-from pipelines.search.query import PAGE_SIZE, Query, QueryError
+from shardcrawl.crawler.node.heartbeat import SILENT_AFTER_S
+from shardcrawl.crawler.web import api, assets
+from shardcrawl.crawler.web.charts import Chart
+from shardcrawl.crawler.web.language import Language
+from shardcrawl.crawler.web.params import By, Order, Period, Search, Services
+from shardcrawl.crawler.web.render import render
+from shardcrawl.pipelines.search.query import PAGE_SIZE, Query, QueryError
 
 router = APIRouter(include_in_schema=False)
 

@@ -7,11 +7,11 @@ from fastapi import Depends, Request
 from fastapi import Query as Param
 from pydantic import BeforeValidator
 
-from crawler.web.backend import Backend
-from crawler.web.health import PERIODS, Monitor
-from crawler.web.trending import ORDERS, Trending
-from pipelines.search.query import MAX_CLAUSES, MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE, SORTS, Query
-from pipelines.trends import KINDS
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.health import PERIODS, Monitor
+from shardcrawl.crawler.web.trending import ORDERS, Trending
+from shardcrawl.pipelines.search.query import MAX_CLAUSES, MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE, SORTS, Query
+from shardcrawl.pipelines.trends import KINDS
 
 
 def blank_means(default: object) -> BeforeValidator:

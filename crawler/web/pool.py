@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipelines.config import Config
-from pipelines.errors import UnavailableError
-from pipelines.store import Store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import UnavailableError
+from shardcrawl.pipelines.store import Store
 
 _WAIT_SECONDS = 30
 

@@ -10,10 +10,10 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from crawler.web import assets
-from crawler.web.language import COOKIE, Language
-from pipelines.search.query import MAX_TEXT
-from pipelines.search.text import highlight
+from shardcrawl.crawler.web import assets
+from shardcrawl.crawler.web.language import COOKIE, Language
+from shardcrawl.pipelines.search.query import MAX_TEXT
+from shardcrawl.pipelines.search.text import highlight
 
 _YEAR = 365 * 24 * 3600
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import uvicorn
 
-from crawler.web.app import create_app
-from crawler.web.backend import Backend
-from crawler.web.guard import Access
-from pipelines.config import Config
-from pipelines.errors import ConfigError, UnavailableError
-from pipelines.store import open_store
+from shardcrawl.crawler.web.app import create_app
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.guard import Access
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, UnavailableError
+from shardcrawl.pipelines.store import open_store
 
 _BACKLOG = 1024
 _GRACE_SECONDS = 3  # An export that is still running then is cut off.

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from crawler.web.backend import Backend
-from crawler.web.cache import BriefCache
-from crawler.web.render import link
-from pipelines import trends
-from pipelines.errors import ConfigError
-from pipelines.search.query import QueryError
-from pipelines.store import Store
-from pipelines.trends import Lag
-from pipelines.trends.windows import DAY, time_of
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.cache import BriefCache
+from shardcrawl.crawler.web.render import link
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.search.query import QueryError
+from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.trends import Lag
+from shardcrawl.pipelines.trends.windows import DAY, time_of
 
 ORDERS = ("top", "rising")
 CHARTED = 5

@@ -1,6 +1,6 @@
 """Full-text search of titles and authors, fed from the store's change feed. It needs the `[web]` extra."""
 
-from pipelines.extras import require
+from shardcrawl.pipelines.extras import require
 
 
 def require_extra(*packages: str) -> None:

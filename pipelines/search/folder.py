@@ -21,8 +21,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from pipelines.config import Config
-from pipelines.errors import ConfigError, FormatError
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, FormatError
 
 VERSION = 1  # An index is derived data: an older one is rebuilt, not migrated.
 

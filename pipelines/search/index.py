@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import tantivy
 
-from pipelines.search.folder import START, Checkpoint, Folder, State
-from pipelines.search.schema import SCHEMA
+from shardcrawl.pipelines.search.folder import START, Checkpoint, Folder, State
+from shardcrawl.pipelines.search.schema import SCHEMA
 
 
 class Snapshot(NamedTuple):

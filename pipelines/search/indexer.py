@@ -8,12 +8,12 @@ from typing import BinaryIO, Self
 
 import tantivy
 
-from pipelines.config import Config
-from pipelines.errors import FormatError, UnavailableError
-from pipelines.search import schema
-from pipelines.search.folder import START, Checkpoint, Folder, State
-from pipelines.search.index import EMPTY, Index, is_tantivy_error
-from pipelines.store import Position, Store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import FormatError, UnavailableError
+from shardcrawl.pipelines.search import schema
+from shardcrawl.pipelines.search.folder import START, Checkpoint, Folder, State
+from shardcrawl.pipelines.search.index import EMPTY, Index, is_tantivy_error
+from shardcrawl.pipelines.store import Position, Store
 
 logger = logging.getLogger(__name__)
 

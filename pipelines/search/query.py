@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal, get_args
 
-from pipelines.errors import ConfigError
-from pipelines.moments import WHOLE_DAY, parse_moment
-from pipelines.search.text import Clause, parse
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.moments import WHOLE_DAY, parse_moment
+from shardcrawl.pipelines.search.text import Clause, parse
 
 Sort = Literal["relevance", "newest", "oldest"]
 SORTS: tuple[Sort, ...] = get_args(Sort)

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import tantivy
 from tantivy import Occur, Order
 
-from pipelines.errors import FormatError
-from pipelines.key import bare_host
-from pipelines.search import schema
-from pipelines.search.ids import Cursor
-from pipelines.search.index import is_tantivy_error
-from pipelines.search.query import Query, QueryError
-from pipelines.search.schema import SCHEMA
-from pipelines.search.text import Clause, phrase
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.key import bare_host
+from shardcrawl.pipelines.search import schema
+from shardcrawl.pipelines.search.ids import Cursor
+from shardcrawl.pipelines.search.index import is_tantivy_error
+from shardcrawl.pipelines.search.query import Query, QueryError
+from shardcrawl.pipelines.search.schema import SCHEMA
+from shardcrawl.pipelines.search.text import Clause, phrase
 
 STORED, NEWEST, OLDEST, SIDE_BY_SIDE, IN_TITLE, ANYWHERE = range(6)  # Cursors hold these numbers.
 

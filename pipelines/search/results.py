@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pipelines.search.ids import Cursor, Ids
-from pipelines.search.index import Snapshot
-from pipelines.search.query import PAGE_SIZE, Query
-from pipelines.search.ranking import STORED, Ranking, foreign_cursor
-from pipelines.search.schema import split_authors
-from pipelines.store import Row, Store
+from shardcrawl.pipelines.search.ids import Cursor, Ids
+from shardcrawl.pipelines.search.index import Snapshot
+from shardcrawl.pipelines.search.query import PAGE_SIZE, Query
+from shardcrawl.pipelines.search.ranking import STORED, Ranking, foreign_cursor
+from shardcrawl.pipelines.search.schema import split_authors
+from shardcrawl.pipelines.store import Row, Store
 
 MAX_PASSED = 20_000  # The most dead links that one page steps over. It then ends early, with a cursor.
 _MAX_DEPTH = 30

@@ -14,9 +14,9 @@ from functools import lru_cache
 
 import tantivy
 
-from pipelines.clean import AUTHOR_SEPARATOR, TITLE_LENGTH, clean_text
-from pipelines.search.text import fold, tokens
-from pipelines.store import Row
+from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, TITLE_LENGTH, clean_text
+from shardcrawl.pipelines.search.text import fold, tokens
+from shardcrawl.pipelines.store import Row
 
 ID_BITS = 32  # tantivy counts documents in 32 bits too.
 ID_MASK = (1 << ID_BITS) - 1

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from pipelines.moments import iso
-from pipelines.search.results import Item, Page
-from pipelines.search.text import Clause, highlight
+from shardcrawl.pipelines.moments import iso
+from shardcrawl.pipelines.search.results import Item, Page
+from shardcrawl.pipelines.search.text import Clause, highlight
 
 # What a terminal would obey rather than show: controls, line separators and changes of direction.
 _OBEYED = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

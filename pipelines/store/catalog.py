@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from pipelines.errors import FormatError
-from pipelines.store import schema
-from pipelines.store.database import Database, MissingTableError
-from pipelines.store.servers import Servers
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.store import schema
+from shardcrawl.pipelines.store.database import Database, MissingTableError
+from shardcrawl.pipelines.store.servers import Servers
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # A long job's step, how much of it is done, and its total.

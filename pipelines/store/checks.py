@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from pipelines.clean import clean_text
-from pipelines.store import reader
-from pipelines.store.catalog import Catalog, Shard
-from pipelines.store.database import from_sql_time, to_sql_time
-from pipelines.store.rows import Check, CheckOrder, Row
-from pipelines.store.schema import CAUSE_LENGTH
+from shardcrawl.pipelines.clean import clean_text
+from shardcrawl.pipelines.store import reader
+from shardcrawl.pipelines.store.catalog import Catalog, Shard
+from shardcrawl.pipelines.store.database import from_sql_time, to_sql_time
+from shardcrawl.pipelines.store.rows import Check, CheckOrder, Row
+from shardcrawl.pipelines.store.schema import CAUSE_LENGTH
 
 _MAX_FAILURES = 65_535  # The column's limit.
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, ClassVar, Literal, TypeVar
 
-from pipelines.errors import FormatError, ShardcrawlError
+from shardcrawl.pipelines.errors import FormatError, ShardcrawlError
 
 T = TypeVar("T")
 Values = Sequence[Any]

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from rbloom import Bloom
 
-from pipelines.store.catalog import SEALED, Catalog, Shard
-from pipelines.store.lookup import split_ranges
+from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
+from shardcrawl.pipelines.store.lookup import split_ranges
 
 logger = logging.getLogger(__name__)
 

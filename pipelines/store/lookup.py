@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
-from pipelines.errors import UnavailableError
-from pipelines.key import Key
-from pipelines.store.catalog import Shard
-from pipelines.store.database import chunks
-from pipelines.store.servers import Servers
+from shardcrawl.pipelines.errors import UnavailableError
+from shardcrawl.pipelines.key import Key
+from shardcrawl.pipelines.store.catalog import Shard
+from shardcrawl.pipelines.store.database import chunks
+from shardcrawl.pipelines.store.servers import Servers
 
 Question = tuple[Shard, list[Key]]
 

@@ -13,14 +13,14 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from pipelines.errors import ConfigError, FormatError, UnavailableError
-from pipelines.store import schema
-from pipelines.store.catalog import SEALED, Catalog, Progress, Shard
-from pipelines.store.database import Database, marks
-from pipelines.store.mysql import MysqlDatabase
-from pipelines.store.mysql_url import MysqlUrl
-from pipelines.store.servers import PRIMARY
-from pipelines.store.store import Store
+from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
+from shardcrawl.pipelines.store import schema
+from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Progress, Shard
+from shardcrawl.pipelines.store.database import Database, marks
+from shardcrawl.pipelines.store.mysql import MysqlDatabase
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.store.servers import PRIMARY
+from shardcrawl.pipelines.store.store import Store
 
 Ids = tuple[int, int]  # Ends included.
 

@@ -15,11 +15,11 @@ import pymysql
 from pymysql.constants import CLIENT, FIELD_TYPE
 from pymysql.converters import conversions
 
-from pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
-from pipelines.store.database import Database, MissingTableError, Rows, Values
-from pipelines.store.mysql_errors import CONNECTION_LOST, UNKNOWN_DATABASE, error_number, explain
-from pipelines.store.mysql_statements import bind, bind_many, runs
-from pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.store.database import Database, MissingTableError, Rows, Values
+from shardcrawl.pipelines.store.mysql_errors import CONNECTION_LOST, UNKNOWN_DATABASE, error_number, explain
+from shardcrawl.pipelines.store.mysql_statements import bind, bind_many, runs
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 
 # A server's own limit would cut answers short with no error, and a key that is left out looks new.
 WHOLE_ANSWERS = f"sql_select_limit = {2**64 - 1}, sql_big_selects = 1"

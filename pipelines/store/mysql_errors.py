@@ -2,9 +2,9 @@
 
 import re
 
-from pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
-from pipelines.store.database import DatabaseError, MissingTableError
-from pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.store.database import DatabaseError, MissingTableError
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 
 UNKNOWN_DATABASE = 1049
 # 0 is PyMySQL's number for a connection that is closed or out of step.

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from pymysql.converters import escape_item
 
-from pipelines.store.database import Values
+from shardcrawl.pipelines.store.database import Values
 
 _INSERT = re.compile(r"(\s*(?:INSERT|REPLACE)\b[^?]*?\bVALUES\s*)\([?,\s]+\)([^?]*)", re.IGNORECASE)
 

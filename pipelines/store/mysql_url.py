@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 # The login runs to the last `@`, so a password may hold `@`, `/`, `#` and `?` unescaped.
 _URL = re.compile(

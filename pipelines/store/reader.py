@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from pipelines.clean import AUTHOR_SEPARATOR, clean_author, encodable
-from pipelines.key import Key, bare_host
-from pipelines.store.catalog import SEALED, Catalog, Shard
-from pipelines.store.database import chunks, marks, to_sql_time
-from pipelines.store.rows import Row
-from pipelines.store.schema import COLUMNS
+from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, clean_author, encodable
+from shardcrawl.pipelines.key import Key, bare_host
+from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
+from shardcrawl.pipelines.store.database import chunks, marks, to_sql_time
+from shardcrawl.pipelines.store.rows import Row
+from shardcrawl.pipelines.store.schema import COLUMNS
 
 _IDS_A_QUERY = 1000
 

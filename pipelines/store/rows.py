@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pipelines.errors import FormatError
-from pipelines.key import Key
-from pipelines.store.database import from_sql_time
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.key import Key
+from shardcrawl.pipelines.store.database import from_sql_time
 
 CheckOrder = tuple[datetime | None, int]
 

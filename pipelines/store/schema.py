@@ -15,8 +15,8 @@ import re
 import secrets
 from collections.abc import Iterable
 
-from pipelines.errors import ConfigError, FormatError, ShardcrawlError
-from pipelines.store.database import Database, Migration, chunks
+from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError
+from shardcrawl.pipelines.store.database import Database, Migration, chunks
 
 logger = logging.getLogger(__name__)
 

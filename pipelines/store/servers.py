@@ -3,11 +3,11 @@
 import time
 from dataclasses import replace
 
-from pipelines.config import Config
-from pipelines.store.database import Database
-from pipelines.store.mysql import MysqlDatabase
-from pipelines.store.mysql_url import MysqlUrl
-from pipelines.store.sqlite import SqliteDatabase
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store.database import Database
+from shardcrawl.pipelines.store.mysql import MysqlDatabase
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.store.sqlite import SqliteDatabase
 
 SQLITE_FILE = "store.sqlite"
 PRIMARY = ""  # The primary's name in the catalog, so that it can change its address.

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
-from pipelines.store.database import Database, DatabaseError, MissingTableError, Rows, Values
+from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.store.database import Database, DatabaseError, MissingTableError, Rows, Values
 
 _CACHE_KIB = 64 * 1024  # About the key index of a full shard of the default size.
 _WAL_BYTES = 64 * 2**20  # What the log shrinks back to after a large transaction.

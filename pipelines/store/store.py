@@ -6,15 +6,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from pipelines.config import Config
-from pipelines.record import Record
-from pipelines.store import checks, reader, schema
-from pipelines.store.catalog import Catalog, Shard
-from pipelines.store.database import Database
-from pipelines.store.filters import FilterCache
-from pipelines.store.rows import Activity, Check, CheckOrder, Position, Row
-from pipelines.store.servers import Servers
-from pipelines.store.writer import Writer
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.record import Record
+from shardcrawl.pipelines.store import checks, reader, schema
+from shardcrawl.pipelines.store.catalog import Catalog, Shard
+from shardcrawl.pipelines.store.database import Database
+from shardcrawl.pipelines.store.filters import FilterCache
+from shardcrawl.pipelines.store.rows import Activity, Check, CheckOrder, Position, Row
+from shardcrawl.pipelines.store.servers import Servers
+from shardcrawl.pipelines.store.writer import Writer
 
 _PAGE = 1000
 _MAX_ID = 2**63 - 1
@@ -42,7 +42,7 @@ class Store:
     """Use it from one thread at a time. Every call sees what any process has committed before it.
 
     A call that raises `UnavailableError` may be repeated, and connects again by itself: see
-    `pipelines.outage.wait_out`.
+    `shardcrawl.pipelines.outage.wait_out`.
     """
 
     def __init__(self, config: Config, read_only: bool) -> None:

@@ -12,14 +12,14 @@ from typing import Any
 
 from rbloom import Bloom
 
-from pipelines.clean import clean_author, clean_title
-from pipelines.errors import FormatError
-from pipelines.key import host_of, make_key
-from pipelines.store import filters, schema
-from pipelines.store.catalog import OPEN, SEALED, Catalog, Progress, Shard
-from pipelines.store.database import MissingTableError, from_sql_time
-from pipelines.store.lookup import split_ranges
-from pipelines.store.store import Store
+from shardcrawl.pipelines.clean import clean_author, clean_title
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.key import host_of, make_key
+from shardcrawl.pipelines.store import filters, schema
+from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Progress, Shard
+from shardcrawl.pipelines.store.database import MissingTableError, from_sql_time
+from shardcrawl.pipelines.store.lookup import split_ranges
+from shardcrawl.pipelines.store.store import Store
 
 EXAMPLES = 5
 _PAGE = 5000

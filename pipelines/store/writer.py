@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from pipelines.errors import FormatError, ShardcrawlError, UnavailableError
-from pipelines.key import Key
-from pipelines.record import Record
-from pipelines.store import filters, schema
-from pipelines.store.catalog import OPEN, SEALED, Catalog, Head, Shard
-from pipelines.store.database import MissingTableError, to_sql_time
-from pipelines.store.lookup import held, held_by_sealed
+from shardcrawl.pipelines.errors import FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.key import Key
+from shardcrawl.pipelines.record import Record
+from shardcrawl.pipelines.store import filters, schema
+from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Head, Shard
+from shardcrawl.pipelines.store.database import MissingTableError, to_sql_time
+from shardcrawl.pipelines.store.lookup import held, held_by_sealed
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pipelines.stream.messages import MalformedError, Message, decode
-from pipelines.trends.ids import IdSet
-from pipelines.trends.values import tally
+from shardcrawl.pipelines.stream.messages import MalformedError, Message, decode
+from shardcrawl.pipelines.trends.ids import IdSet
+from shardcrawl.pipelines.trends.values import tally
 
 REPORT = (-1, -1)
 MALFORMED_KEPT = 1000

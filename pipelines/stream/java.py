@@ -1,6 +1,6 @@
 """Finds Java, and fetches the jars of the Kafka broker and of Spark's Kafka connector with Maven.
 
-`python -m pipelines.stream.java` fetches both.
+`python -m shardcrawl.pipelines.stream.java` fetches both.
 """
 
 import logging
@@ -13,9 +13,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipelines.config import Config
-from pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
-from pipelines.extras import require
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.extras import require
 
 logger = logging.getLogger(__name__)
 

@@ -13,17 +13,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from pipelines.config import Config
-from pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
-from pipelines.extras import require
-from pipelines.outage import Outage
-from pipelines.store import Store
-from pipelines.stream import ledger
-from pipelines.stream.executors import furthest
-from pipelines.stream.lease import Lease
-from pipelines.stream.sink import RewoundError, Sink
-from pipelines.stream.spark import cause_of, spark_session
-from pipelines.stream.topic import Layout, Topic
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.extras import require
+from shardcrawl.pipelines.outage import Outage
+from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.stream import ledger
+from shardcrawl.pipelines.stream.executors import furthest
+from shardcrawl.pipelines.stream.lease import Lease
+from shardcrawl.pipelines.stream.sink import RewoundError, Sink
+from shardcrawl.pipelines.stream.spark import cause_of, spark_session
+from shardcrawl.pipelines.stream.topic import Layout, Topic
 
 logger = logging.getLogger(__name__)
 

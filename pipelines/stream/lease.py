@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pipelines.config import Config
-from pipelines.errors import ShardcrawlError
-from pipelines.store import Database, open_store
-from pipelines.trends.state import State, locked, new_token
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.store import Database, open_store
+from shardcrawl.pipelines.trends.state import State, locked, new_token
 
 
 class ReplacedError(ShardcrawlError):

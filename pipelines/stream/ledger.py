@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
-from pipelines.errors import FormatError
-from pipelines.store import Database, Position, Store
-from pipelines.store.database import Migration
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.store import Database, Position, Store
+from shardcrawl.pipelines.store.database import Migration
 
 COMPONENT = "stream"
 _RUNS_KEPT = 200  # The items of a forgotten run are counted from the store, if they are not counted yet.

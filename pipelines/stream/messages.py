@@ -4,11 +4,11 @@ import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pipelines.clean import TITLE_LENGTH, encodable
-from pipelines.key import HOST_LENGTH
+from shardcrawl.pipelines.clean import TITLE_LENGTH, encodable
+from shardcrawl.pipelines.key import HOST_LENGTH
 
 if TYPE_CHECKING:  # Executors have no database driver.
-    from pipelines.store import Row
+    from shardcrawl.pipelines.store import Row
 
 VERSION = 1
 LARGEST_BYTES = 900_000  # A broker takes 1 MiB by default.

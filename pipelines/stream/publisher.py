@@ -5,13 +5,13 @@ import secrets
 import threading
 from collections.abc import Iterator
 
-from pipelines.config import Config
-from pipelines.outage import wait_out
-from pipelines.store import Store
-from pipelines.stream import ledger as ledgers
-from pipelines.stream.ledger import Ledger
-from pipelines.stream.messages import encode
-from pipelines.stream.topic import Layout, Topic
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.stream import ledger as ledgers
+from shardcrawl.pipelines.stream.ledger import Ledger
+from shardcrawl.pipelines.stream.messages import encode
+from shardcrawl.pipelines.stream.topic import Layout, Topic
 
 logger = logging.getLogger(__name__)
 

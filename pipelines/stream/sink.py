@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pipelines.config import Config
-from pipelines.errors import ShardcrawlError
-from pipelines.store import Position, Store
-from pipelines.stream import executors
-from pipelines.stream import ledger as ledgers
-from pipelines.stream.executors import MALFORMED_KEPT, REPORT, Report, Sieve, furthest
-from pipelines.stream.lease import Lease
-from pipelines.stream.ledger import Ledger
-from pipelines.trends.batch import Batch
-from pipelines.trends.counter import count_missing, current_state, tidy
-from pipelines.trends.state import State, locked
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.store import Position, Store
+from shardcrawl.pipelines.stream import executors
+from shardcrawl.pipelines.stream import ledger as ledgers
+from shardcrawl.pipelines.stream.executors import MALFORMED_KEPT, REPORT, Report, Sieve, furthest
+from shardcrawl.pipelines.stream.lease import Lease
+from shardcrawl.pipelines.stream.ledger import Ledger
+from shardcrawl.pipelines.trends.batch import Batch
+from shardcrawl.pipelines.trends.counter import count_missing, current_state, tidy
+from shardcrawl.pipelines.trends.state import State, locked
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from pipelines.config import Config, hide_passwords
-from pipelines.errors import ConfigError
-from pipelines.extras import require
-from pipelines.stream.java import connector_jars, find_java
+from shardcrawl.pipelines.config import Config, hide_passwords
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.extras import require
+from shardcrawl.pipelines.stream.java import connector_jars, find_java
 
 # What `executors` imports. The packages' own __init__ files would pull in the database drivers.
 _EXECUTOR_FILES = (
@@ -77,10 +77,11 @@ def pack_executor_code(folder: Path) -> Path:
     """A zip that lets a worker count with nothing installed but rjieba, and by this very release's rules."""
     path = folder / "shardcrawl-executors.zip"
     with zipfile.ZipFile(path, "w") as archive:
-        for package in ("", "stream/", "trends/"):
-            archive.writestr(f"pipelines/{package}__init__.py", "")
+        for package in ("", "pipelines/", "pipelines/stream/", "pipelines/trends/"):
+            archive.writestr(f"shardcrawl/{package}__init__.py", "")
         for name in _EXECUTOR_FILES:
-            archive.writestr(f"pipelines/{name}", resources.files("pipelines").joinpath(name).read_bytes())
+            source = resources.files("shardcrawl.pipelines").joinpath(name)
+            archive.writestr(f"shardcrawl/pipelines/{name}", source.read_bytes())
     return path
 
 

@@ -4,10 +4,10 @@ import argparse
 import logging
 import sys
 
-from pipelines.config import Config, hide_passwords
-from pipelines.errors import ShardcrawlError
-from pipelines.store import open_store
-from pipelines.stream.job import Job
+from shardcrawl.pipelines.config import Config, hide_passwords
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.store import open_store
+from shardcrawl.pipelines.stream.job import Job
 
 
 def main() -> None:

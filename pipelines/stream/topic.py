@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from pipelines.config import Config, hide_passwords
-from pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
-from pipelines.extras import require
+from shardcrawl.pipelines.config import Config, hide_passwords
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.extras import require
 
 _REPLY_SECONDS = 10
 _DELIVERY_SECONDS = 30

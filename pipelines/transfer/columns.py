@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
-from pipelines.errors import ConfigError
-from pipelines.outage import wait_out
-from pipelines.store import Store
-from pipelines.transfer.columns import EXPORT_FIELDS
-from pipelines.transfer.writers import WRITERS
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.transfer.writers import WRITERS
 
 _PAGE = 2000
 _cells = attrgetter(*EXPORT_FIELDS)

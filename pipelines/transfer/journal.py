@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pipelines.errors import ConfigError, FormatError
-from pipelines.transfer.sources.base import Cursor, Rejected
+from shardcrawl.pipelines.errors import ConfigError, FormatError
+from shardcrawl.pipelines.transfer.sources.base import Cursor, Rejected
 
 VERSION = 1
 

@@ -11,16 +11,23 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from pipelines.config import Config
-from pipelines.outage import wait_out
-from pipelines.record import Record
-from pipelines.store import Position, Store, open_store
-from pipelines.transfer.columns import Naming, list_names
-from pipelines.transfer.journal import Checkpoint, Journal
-from pipelines.transfer.records import RecordReader
-from pipelines.transfer.sources import open_source, read_errors
-from pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Rejected, Source, StaleCursor
-from pipelines.transfer.times import TimeReader
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.record import Record
+from shardcrawl.pipelines.store import Position, Store, open_store
+from shardcrawl.pipelines.transfer.columns import Naming, list_names
+from shardcrawl.pipelines.transfer.journal import Checkpoint, Journal
+from shardcrawl.pipelines.transfer.records import RecordReader
+from shardcrawl.pipelines.transfer.sources import open_source, read_errors
+from shardcrawl.pipelines.transfer.sources.base import (
+    Batch,
+    Cursor,
+    ReadOptions,
+    Rejected,
+    Source,
+    StaleCursor,
+)
+from shardcrawl.pipelines.transfer.times import TimeReader
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -9,11 +9,11 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from pipelines.errors import ConfigError
-from pipelines.record import Record, RecordError
-from pipelines.transfer.columns import Naming
-from pipelines.transfer.sources.base import Batch, Rejected, Source
-from pipelines.transfer.times import AmbiguousDate, TimeReader
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.record import Record, RecordError
+from shardcrawl.pipelines.transfer.columns import Naming
+from shardcrawl.pipelines.transfer.sources.base import Batch, Rejected, Source
+from shardcrawl.pipelines.transfer.times import AmbiguousDate, TimeReader
 
 _YES = "1 1.0 true t yes y on valid alive ok 是 有效 正常 真 ✓ √ wahr vrai"
 _NO = "0 0.0 false f no n off invalid dead 否 无效 無效 失效 已失效 假 ✗ × falsch faux"

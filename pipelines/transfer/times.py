@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
-from pipelines.extras import require
-from pipelines.moments import iso
-from pipelines.transfer.columns import EXPORT_FIELDS
-from pipelines.transfer.formulas import escape
+from shardcrawl.pipelines.extras import require
+from shardcrawl.pipelines.moments import iso
+from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.transfer.formulas import escape
 
 Batches = Iterable[Sequence[Sequence[Any]]]
 

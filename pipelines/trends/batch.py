@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from pipelines.store import Database, Position
-from pipelines.trends.ids import IdSet
-from pipelines.trends.state import State, new_token
-from pipelines.trends.values import Tally, name_of
-from pipelines.trends.windows import day_of
+from shardcrawl.pipelines.store import Database, Position
+from shardcrawl.pipelines.trends.ids import IdSet
+from shardcrawl.pipelines.trends.state import State, new_token
+from shardcrawl.pipelines.trends.values import Tally, name_of
+from shardcrawl.pipelines.trends.windows import day_of
 
 
 @dataclass(frozen=True)

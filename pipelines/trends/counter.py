@@ -5,15 +5,15 @@ import math
 import time
 from collections.abc import Callable
 
-from pipelines.config import Config
-from pipelines.store import Row, Store
-from pipelines.trends import rollup
-from pipelines.trends import state as states
-from pipelines.trends.batch import Batch
-from pipelines.trends.ids import IdSet
-from pipelines.trends.state import State
-from pipelines.trends.values import tally
-from pipelines.trends.windows import hour_of
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Row, Store
+from shardcrawl.pipelines.trends import rollup
+from shardcrawl.pipelines.trends import state as states
+from shardcrawl.pipelines.trends.batch import Batch
+from shardcrawl.pipelines.trends.ids import IdSet
+from shardcrawl.pipelines.trends.state import State
+from shardcrawl.pipelines.trends.values import tally
+from shardcrawl.pipelines.trends.windows import hour_of
 
 logger = logging.getLogger(__name__)
 

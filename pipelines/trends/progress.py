@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pipelines.config import Config
-from pipelines.store import Store
-from pipelines.stream import ledger
-from pipelines.trends.state import usable
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.stream import ledger
+from shardcrawl.pipelines.trends.state import usable
 
 
 @dataclass(frozen=True)

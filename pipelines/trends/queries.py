@@ -4,13 +4,13 @@ from collections import Counter
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pipelines.errors import ConfigError
-from pipelines.store import Database, Store
-from pipelines.store.database import chunks, marks
-from pipelines.trends.ranking import SEEKS_A_QUERY, Score, best, items_by_hour, largest, periods_of
-from pipelines.trends.state import State, usable
-from pipelines.trends.values import Kind, as_counted, name_of
-from pipelines.trends.windows import DAY, Window, day_of, hour_of, time_of
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Database, Store
+from shardcrawl.pipelines.store.database import chunks, marks
+from shardcrawl.pipelines.trends.ranking import SEEKS_A_QUERY, Score, best, items_by_hour, largest, periods_of
+from shardcrawl.pipelines.trends.state import State, usable
+from shardcrawl.pipelines.trends.values import Kind, as_counted, name_of
+from shardcrawl.pipelines.trends.windows import DAY, Window, day_of, hour_of, time_of
 
 
 class Trend(NamedTuple):

@@ -13,10 +13,10 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pipelines.store import Database
-from pipelines.store.database import chunks, marks
-from pipelines.trends.values import Kind
-from pipelines.trends.windows import Window, day_of
+from shardcrawl.pipelines.store import Database
+from shardcrawl.pipelines.store.database import chunks, marks
+from shardcrawl.pipelines.trends.values import Kind
+from shardcrawl.pipelines.trends.windows import Window, day_of
 
 SEEKS_A_QUERY = 8000  # Far past this, MariaDB and MySQL give up on the key and scan.
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pipelines.config import Config
-from pipelines.store import Database
-from pipelines.trends.state import State, locked
-from pipelines.trends.values import Kind
-from pipelines.trends.windows import DAY, day_of
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Database
+from shardcrawl.pipelines.trends.state import State, locked
+from shardcrawl.pipelines.trends.values import Kind
+from shardcrawl.pipelines.trends.windows import DAY, day_of
 
 _DELETE_ROWS = 50_000
 _ALL_KINDS = f"kind IN ({', '.join(str(int(kind)) for kind in Kind)})"  # So that the key is used.

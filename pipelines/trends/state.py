@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pipelines.errors import FormatError
-from pipelines.store import Database, Position, Store
-from pipelines.store.database import Migration
-from pipelines.trends.ids import IdSet
-from pipelines.trends.values import DEFINITION
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.store import Database, Position, Store
+from shardcrawl.pipelines.store.database import Migration
+from shardcrawl.pipelines.trends.ids import IdSet
+from shardcrawl.pipelines.trends.values import DEFINITION
 
 COMPONENT = "trends"
 _DAWN = -24 * 10**6  # An hour before any item.

@@ -6,7 +6,7 @@ from importlib import resources
 
 import rjieba
 
-from pipelines.trends.values import fold
+from shardcrawl.pipelines.trends.values import fold
 
 LONGEST_TERM = 40  # Characters. Longer runs are hashes and addresses, not words.
 

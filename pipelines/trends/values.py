@@ -9,10 +9,10 @@ from enum import IntEnum
 from itertools import chain
 from typing import Protocol
 
-from pipelines.clean import AUTHOR_SEPARATOR, TITLE_LENGTH, clean_text
-from pipelines.errors import ConfigError
-from pipelines.key import bare_host
-from pipelines.trends.windows import hour_of
+from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, TITLE_LENGTH, clean_text
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.key import bare_host
+from shardcrawl.pipelines.trends.windows import hour_of
 
 DEFINITION = 1  # Raise it when any item would be counted differently. Stored counts are then rebuilt.
 _NAME_BYTES = 24
@@ -52,7 +52,9 @@ class Item(Protocol):
 
 def tally(items: Iterable[Item]) -> Tally:
     """An item counts once for its host, its title, each of its authors and each of its terms."""
-    from pipelines.trends.terms import terms  # Its dictionary is large, and readers do not need it.
+    from shardcrawl.pipelines.trends.terms import (
+        terms,  # Its dictionary is large, and readers do not need it.
+    )
 
     by_hour = defaultdict(list)
     for item in items:

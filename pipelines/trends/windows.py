@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 DAY = 24
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from settings import ENV_PREFIX
+from shardcrawl.settings import ENV_PREFIX
 from tests.chaos import disk
 from tests.chaos.campaign import leave_on_signals, run_rounds
 from tests.chaos.faults import FAULTS

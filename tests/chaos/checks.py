@@ -4,13 +4,13 @@ import itertools
 from collections import Counter
 from contextlib import closing
 
-from crawler.frontier import open_frontier
-from crawler.frontier.naming import url_of
-from pipelines import trends
-from pipelines.search.indexer import Indexer
-from pipelines.search.query import Query
-from pipelines.search.results import Finder
-from pipelines.store.verify import verify
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.naming import url_of
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.search.query import Query
+from shardcrawl.pipelines.search.results import Finder
+from shardcrawl.pipelines.store.verify import verify
 from tests.chaos.blog import CRAWL_DELAY_S, RETRY_AFTER_S, TIMEOUT_S, WORD, Post
 
 _ALL = 10_000

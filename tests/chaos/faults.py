@@ -10,8 +10,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pipelines.errors import UnavailableError
-from pipelines.store import open_store
+from shardcrawl.pipelines.errors import UnavailableError
+from shardcrawl.pipelines.store import open_store
 from tests.chaos import disk
 from tests.chaos.blog import RETRY_AFTER_S
 from tests.support.proxy import Proxy

@@ -7,11 +7,16 @@ import pkgutil
 
 from scrapy.settings import default_settings
 
-from pipelines.trends.terms import terms
+from shardcrawl.pipelines.trends.terms import terms
 
 
 def _module_names():
-    for package in ("crawler", "pipelines.search", "pipelines.store", "scrapy.commands"):
+    for package in (
+        "shardcrawl.crawler",
+        "shardcrawl.pipelines.search",
+        "shardcrawl.pipelines.store",
+        "scrapy.commands",
+    ):
         for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
             yield module.name
     for kind in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"):

@@ -18,7 +18,7 @@ _POLLING = threading.Lock()  # An exit code can be read only once, and `start` r
 
 
 def _main(arguments, log, sabotage):
-    from crawler.cli import main
+    from shardcrawl.crawler.cli import main
 
     with open(log, "ab") as output:
         for descriptor in (1, 2):

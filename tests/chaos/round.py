@@ -12,8 +12,8 @@ import traceback
 from datetime import datetime
 from random import Random
 
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 from tests.chaos import checks, disk
 from tests.chaos.blog import Blog
 from tests.chaos.faults import FAULTS

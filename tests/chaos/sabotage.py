@@ -4,7 +4,7 @@ import asyncio
 
 
 def ack_before_commit():
-    from pipelines.commits import Committer
+    from shardcrawl.pipelines.commits import Committer
 
     add, commits = Committer.add, set()
 
@@ -16,13 +16,13 @@ def ack_before_commit():
 
 
 def ignore_delay():
-    from crawler.node.politeness import Politeness
+    from shardcrawl.crawler.node.politeness import Politeness
 
     Politeness.with_crawl_delay = lambda self, delay_ms, crawl_delay_s: 0
 
 
 def ignore_retry_after():
-    from crawler.node.politeness import Pause, Politeness
+    from shardcrawl.crawler.node.politeness import Pause, Politeness
 
     Politeness.told_to_wait = lambda self, reason, asked_s, failures: Pause(0, reason, True)
 

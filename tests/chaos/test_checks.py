@@ -2,10 +2,10 @@
 
 import pytest
 
-from crawler.frontier import open_frontier
-from crawler.frontier.base import Task
-from pipelines.config import Config
-from pipelines.store import Record, open_store
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.base import Task
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Record, open_store
 from tests.chaos import checks
 from tests.chaos.blog import WORD, Post
 from tests.support.site import Hit

@@ -17,7 +17,9 @@ def test_each_line_of_the_crontab_does_its_job_and_speaks_only_on_failure(cli):
     crawl, recheck, verify = [line.split(None, 5)[5] for line in lines if not re.match(r"\w+=", line)]
     assert "%" not in crawl + recheck + verify  # cron would take it for a line end.
     script = cli.folder / "shardcrawl"
-    script.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" -m crawler.cli "$@"\n')
+    script.write_text(
+        f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" -m shardcrawl.crawler.cli "$@"\n'
+    )
     script.chmod(0o755)
     settings = (
         (ROOT / "deploy/shardcrawl.env").read_text().replace("/var/lib/shardcrawl", f"{cli.folder}/data")

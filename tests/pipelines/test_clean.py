@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.clean import clean_author, clean_title, clean_url
+from shardcrawl.pipelines.clean import clean_author, clean_title, clean_url
 
 awkward = st.text(
     st.sampled_from("ae中 \t\n\0\x1b\x85\xa0\u0301\u0323\u1100\u1161\u2000\u200b\u3000\ud83c\udf75")

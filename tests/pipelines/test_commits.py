@@ -1,8 +1,8 @@
 import asyncio
 
-from pipelines.commits import Committer
-from pipelines.config import Config
-from pipelines.store import Record, open_store
+from shardcrawl.pipelines.commits import Committer
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Record, open_store
 
 
 def records(*numbers):

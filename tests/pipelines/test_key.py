@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.key import host_of, make_key
+from shardcrawl.pipelines.key import host_of, make_key
 
 
 def test_the_key_never_changes():

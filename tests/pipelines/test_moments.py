@@ -2,7 +2,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pipelines.moments import WHOLE_DAY, iso, parse_moment
+from shardcrawl.pipelines.moments import WHOLE_DAY, iso, parse_moment
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from pipelines.errors import ConfigError, UnavailableError
-from pipelines.outage import Outage, wait_out
+from shardcrawl.pipelines.errors import ConfigError, UnavailableError
+from shardcrawl.pipelines.outage import Outage, wait_out
 
 AWAY = UnavailableError("Away.")
 

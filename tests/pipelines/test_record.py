@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from pipelines.record import Record, RecordError
+from shardcrawl.pipelines.record import Record, RecordError
 
 
 @pytest.mark.parametrize("title", [None, "", " \u3000\0", [], [""]])

@@ -1,12 +1,33 @@
 """Runs the `shardcrawl` script in real processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+_PROJECT_FILES = (
+    "pyproject.toml",
+    "setup.py",
+    "MANIFEST.in",
+    "shardcrawl.pth",
+    "scrapy.cfg",
+    "requirements.txt",
+    "README.md",
+    "LICENSE",
+)
+
+
+def copy_project(target):
+    """What a clone holds that a build needs."""
+    for name in ("shardcrawl", "crawler", "pipelines", "settings"):
+        shutil.copytree(
+            ROOT / name, target / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for name in _PROJECT_FILES:
+        shutil.copy(ROOT / name, target)
 
 
 class Running:
@@ -63,7 +84,7 @@ class Cli:
         self.started.append(Running([str(part) for part in command], self.folder, self.env))
         return self.started[-1]
 
-    def start(self, *args, module="crawler.cli", **settings):
+    def start(self, *args, module="shardcrawl.crawler.cli", **settings):
         options = [
             part for name, value in (self.settings | settings).items() for part in ("-s", f"{name}={value}")
         ]

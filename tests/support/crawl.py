@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from crawler.frontier import open_frontier
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 
 FAST = {"DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 8, "RETRY_DELAY": 0.05}
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from crawler.frontier.base import Ack, DownloadEnd, Policy, Report, Task
-from crawler.frontier.redis import RedisFrontier
-from crawler.frontier.sqlite import SqliteFrontier
-from pipelines.config import Config
+from shardcrawl.crawler.frontier.base import Ack, DownloadEnd, Policy, Report, Task
+from shardcrawl.crawler.frontier.redis import RedisFrontier
+from shardcrawl.crawler.frontier.sqlite import SqliteFrontier
+from shardcrawl.pipelines.config import Config
 
 SPIDER = "site"
 POLICY = Policy(delay_ms=0)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pipelines.store import Check, Record
+from shardcrawl.pipelines.store import Check, Record
 
 DAY_ONE = datetime(2025, 3, 1, 12, tzinfo=UTC)
 

@@ -4,8 +4,8 @@ import json
 import sys
 import textwrap
 
-SCHEDULER = {"SCHEDULER": "crawler.frontier.scheduler.Scheduler"}
-PIPELINE = {"ITEM_PIPELINES": {"pipelines.dedup.DedupPipeline": 800}}
+SCHEDULER = {"SCHEDULER": "shardcrawl.Scheduler"}
+PIPELINE = {"ITEM_PIPELINES": {"shardcrawl.DedupPipeline": 800}}
 _HEAD = """
 import os, json, scrapy
 from scrapy import Request

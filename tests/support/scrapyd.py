@@ -17,10 +17,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from tests.support.cli import ROOT
+from tests.support.cli import ROOT, copy_project
 from tests.support.servers import Server, wait_until
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "scrapy.cfg", "requirements.txt", "README.md", "LICENSE")
 
 
 def _needed(requirements):
@@ -89,10 +87,7 @@ class Scrapyd(Server):
     def deploy(self, version):
         """Run `scrapyd-deploy` in a clean copy of the project."""
         clone = self.folder / f"clone-{version}"
-        for package in ("crawler", "pipelines", "settings"):
-            shutil.copytree(ROOT / package, clone / package, ignore=shutil.ignore_patterns("__pycache__"))
-        for name in _PROJECT_FILES:
-            shutil.copy(ROOT / name, clone)
+        copy_project(clone)
         config = clone / "scrapy.cfg"
         config.write_text(config.read_text().replace("localhost:6800", f"127.0.0.1:{self.port}"))
         command = [sys.executable, "-m", "scrapyd_client.deploy", "--version", str(version)]

@@ -5,8 +5,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pipelines.store import Record
-from pipelines.store.verify import verify
+from shardcrawl.pipelines.store import Record
+from shardcrawl.pipelines.store.verify import verify
 from tests.support.servers import find_program
 
 

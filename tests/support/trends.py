@@ -4,10 +4,10 @@ import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from pipelines import trends
-from pipelines.store import Record
-from pipelines.store.database import marks
-from pipelines.trends.terms import terms
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.store import Record
+from shardcrawl.pipelines.store.database import marks
+from shardcrawl.pipelines.trends.terms import terms
 
 WORDS = ["北京", "天气", "数据库", "高考", "手机", "音乐", "python", "Kafka", "spark", "🍵", "the", "的"]
 AUTHORS = ["", "张三", "李四", "𠮷野", "Ann", "ann", "O'Neil \\", "张三; Ann"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from crawler.frontier.base import (
+from shardcrawl.crawler.frontier.base import (
     Added,
     Frontier,
     NodeStatus,
@@ -21,11 +21,11 @@ from crawler.frontier.base import (
     StoreMark,
     Task,
 )
-from crawler.frontier.redis import wire
-from crawler.frontier.redis.client import Client
-from crawler.frontier.rules import Clock, pick_hosts
-from pipelines.config import Config
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.frontier.redis import wire
+from shardcrawl.crawler.frontier.redis.client import Client
+from shardcrawl.crawler.frontier.rules import Clock, pick_hosts
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError
 
 # Redis serves no one else while a script runs.
 _MARKS_PER_CALL = 5000

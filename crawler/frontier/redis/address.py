@@ -9,8 +9,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from pipelines.config import Config
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError
 
 _DEFAULTS = {"socket_timeout": 10, "socket_connect_timeout": 5, "socket_keepalive": True}
 # A hidden retry could repeat a step whose first reply was lost, and would hide an outage from the node.

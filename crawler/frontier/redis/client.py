@@ -9,13 +9,13 @@ from typing import Any
 import redis
 from redis import exceptions
 
-from crawler.frontier.base import FrontierFullError, Policy
-from crawler.frontier.redis.address import make_connection
-from crawler.frontier.redis.keys import FORMAT
-from crawler.frontier.redis.scripts import script
-from crawler.frontier.rules import Clock, to_bytes, to_text
-from pipelines.config import Config
-from pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.crawler.frontier.base import FrontierFullError, Policy
+from shardcrawl.crawler.frontier.redis.address import make_connection
+from shardcrawl.crawler.frontier.redis.keys import FORMAT
+from shardcrawl.crawler.frontier.redis.scripts import script
+from shardcrawl.crawler.frontier.rules import Clock, to_bytes, to_text
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
 
 _IDLE_S = 1.0  # After this long, look whether the server has closed the connection before using it.
 _PASSING = ("BUSY ", "MISCONF ", "NOREPLICAS ")

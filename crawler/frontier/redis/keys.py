@@ -32,7 +32,7 @@ For each spider, written by `start`, `add`, `exchange` and `requeue`, and delete
 
 import re
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 FORMAT = 1  # Of the keys and records. To change it, convert older keys where lib/state.lua checks it.
 

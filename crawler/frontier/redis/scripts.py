@@ -6,9 +6,9 @@ from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
-from crawler.frontier import rules
-from crawler.frontier.base import Added, Kind, Outcome
-from crawler.frontier.redis.keys import FORMAT, key_names
+from shardcrawl.crawler.frontier import rules
+from shardcrawl.crawler.frontier.base import Added, Kind, Outcome
+from shardcrawl.crawler.frontier.redis.keys import FORMAT, key_names
 
 _QUEUEING = ("marks", "hosts", "tasks", "runs")
 _LIBRARIES = {
@@ -39,7 +39,7 @@ class Script(NamedTuple):
 
 @cache
 def script(prefix: str, name: str) -> Script:
-    folder = resources.files("crawler.frontier") / "lua"
+    folder = resources.files("shardcrawl.crawler.frontier") / "lua"
     keys = ", ".join(f"{role} = '{key}'" for role, key in key_names(prefix).items())
     parts = [
         f"local key = {{{keys}}}",

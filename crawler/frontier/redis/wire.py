@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from crawler.frontier.base import (
+from shardcrawl.crawler.frontier.base import (
     Ack,
     Added,
     Bury,
@@ -17,7 +17,7 @@ from crawler.frontier.base import (
     SiteStatus,
     Task,
 )
-from crawler.frontier.rules import wait_reason
+from shardcrawl.crawler.frontier.rules import wait_reason
 
 _ADDED = {str(int(added)): added for added in Added}
 

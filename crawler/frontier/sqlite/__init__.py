@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from crawler.frontier.base import (
+from shardcrawl.crawler.frontier.base import (
     Added,
     Frontier,
     NodeStatus,
@@ -18,10 +18,10 @@ from crawler.frontier.base import (
     StoreMark,
     Task,
 )
-from crawler.frontier.rules import Clock, to_bytes, to_text
-from crawler.frontier.sqlite import hosts, leases, status, upkeep
-from crawler.frontier.sqlite.database import Database, Transaction
-from crawler.frontier.sqlite.runs import Run, mark_seen
+from shardcrawl.crawler.frontier.rules import Clock, to_bytes, to_text
+from shardcrawl.crawler.frontier.sqlite import hosts, leases, status, upkeep
+from shardcrawl.crawler.frontier.sqlite.database import Database, Transaction
+from shardcrawl.crawler.frontier.sqlite.runs import Run, mark_seen
 
 
 class _Outlook(NamedTuple):

@@ -10,9 +10,9 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from crawler.frontier.base import FrontierFullError, Policy
-from crawler.frontier.rules import Clock
-from pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.crawler.frontier.base import FrontierFullError, Policy
+from shardcrawl.crawler.frontier.rules import Clock
+from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
 
 MIGRATIONS = ("001_frontier.sql",)  # The format's version is how many have run. Add one; never edit one.
 LOCK_WAIT_S = 10.0

@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
-from crawler.frontier.base import DownloadEnd
-from crawler.frontier.rules import QUIET_MS, TURN_MS
-from crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.base import DownloadEnd
+from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS
+from shardcrawl.crawler.frontier.sqlite.database import Transaction
 
 
 @dataclass(slots=True)

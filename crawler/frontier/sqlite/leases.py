@@ -2,8 +2,8 @@
 
 import secrets
 
-from crawler.frontier.base import Ack, Bury, Kind, Lease, Outcome, Release, Settled, Settlement
-from crawler.frontier.rules import (
+from shardcrawl.crawler.frontier.base import Ack, Bury, Kind, Lease, Outcome, Release, Settled, Settlement
+from shardcrawl.crawler.frontier.rules import (
     EXPIRED_CAUSE,
     MOST_STEPS,
     SUSPECT_RANK,
@@ -12,11 +12,11 @@ from crawler.frontier.rules import (
     to_bytes,
     to_text,
 )
-from crawler.frontier.sqlite import tasks
-from crawler.frontier.sqlite.database import Transaction
-from crawler.frontier.sqlite.hosts import Host, free_slot
-from crawler.frontier.sqlite.runs import Run, announce
-from crawler.frontier.sqlite.tasks import StoredTask
+from shardcrawl.crawler.frontier.sqlite import tasks
+from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.sqlite.hosts import Host, free_slot
+from shardcrawl.crawler.frontier.sqlite.runs import Run, announce
+from shardcrawl.crawler.frontier.sqlite.tasks import StoredTask
 
 
 def expire(tx: Transaction) -> None:

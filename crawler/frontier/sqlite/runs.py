@@ -4,9 +4,9 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from crawler.frontier.base import Added, Kind, Started, Task
-from crawler.frontier.rules import Standing, covers_start, keep_s, standing, to_bytes
-from crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.base import Added, Kind, Started, Task
+from shardcrawl.crawler.frontier.rules import Standing, covers_start, keep_s, standing, to_bytes
+from shardcrawl.crawler.frontier.sqlite.database import Transaction
 
 
 def new_generation(tx: Transaction, spider: str) -> None:

@@ -3,10 +3,17 @@
 import json
 from collections import Counter
 
-from crawler.frontier.base import DeadLetter, HostStatus, NodeStatus, SiteStatus, SpiderStatus, Status
-from crawler.frontier.rules import QUIET_MS, pick_hosts, to_text, wait_reason
-from crawler.frontier.sqlite.database import Transaction
-from crawler.frontier.sqlite.hosts import Host
+from shardcrawl.crawler.frontier.base import (
+    DeadLetter,
+    HostStatus,
+    NodeStatus,
+    SiteStatus,
+    SpiderStatus,
+    Status,
+)
+from shardcrawl.crawler.frontier.rules import QUIET_MS, pick_hosts, to_text, wait_reason
+from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.sqlite.hosts import Host
 
 
 def nodes(tx: Transaction) -> list[NodeStatus]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from crawler.frontier.rules import SUSPECT_RANK, to_bytes
-from crawler.frontier.sqlite.database import Transaction
-from crawler.frontier.sqlite.runs import Run, announce
+from shardcrawl.crawler.frontier.rules import SUSPECT_RANK, to_bytes
+from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.sqlite.runs import Run, announce
 
 
 class StoredTask(NamedTuple):

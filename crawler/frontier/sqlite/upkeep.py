@@ -1,9 +1,9 @@
 """Sweeping, requeueing and forgetting."""
 
-from crawler.frontier.rules import QUIET_MS, SWEEPS_PER_TTL
-from crawler.frontier.sqlite import tasks
-from crawler.frontier.sqlite.database import Transaction
-from crawler.frontier.sqlite.runs import new_generation
+from shardcrawl.crawler.frontier.rules import QUIET_MS, SWEEPS_PER_TTL
+from shardcrawl.crawler.frontier.sqlite import tasks
+from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.sqlite.runs import new_generation
 
 SLICE = 5000
 _FIRST, _LAST = -(2**63), 2**63 - 1

@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pipelines.config import Config, user_path
-from pipelines.errors import ConfigError
-from pipelines.transfer.sources.base import ReadOptions, Source
-from pipelines.transfer.sources.delimited import DelimitedSource
-from pipelines.transfer.sources.encoding import marked_encoding
-from pipelines.transfer.sources.jsontext import JsonSource
-from pipelines.transfer.sources.mysql import MysqlSource
-from pipelines.transfer.sources.parquet import ParquetSource
-from pipelines.transfer.sources.text import open_bytes
-from pipelines.transfer.sources.workbook import WorkbookSource
+from shardcrawl.pipelines.config import Config, user_path
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.sources.base import ReadOptions, Source
+from shardcrawl.pipelines.transfer.sources.delimited import DelimitedSource
+from shardcrawl.pipelines.transfer.sources.encoding import marked_encoding
+from shardcrawl.pipelines.transfer.sources.jsontext import JsonSource
+from shardcrawl.pipelines.transfer.sources.mysql import MysqlSource
+from shardcrawl.pipelines.transfer.sources.parquet import ParquetSource
+from shardcrawl.pipelines.transfer.sources.text import open_bytes
+from shardcrawl.pipelines.transfer.sources.workbook import WorkbookSource
 
 FORMATS: dict[str, Callable[[Path, str, ReadOptions], Source]] = {
     "csv": DelimitedSource,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.columns import Naming
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.columns import Naming
 
 Cursor = dict[str, Any]  # JSON. Says how far a source was read, and how to tell that it is still the same.
 

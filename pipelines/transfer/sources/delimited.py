@@ -5,11 +5,17 @@ import re
 from collections.abc import Generator, Iterator
 from itertools import islice
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.columns import HEADER_WITHIN, no_header
-from pipelines.transfer.formulas import unescape
-from pipelines.transfer.sources.base import Batch, Cursor, Rejected
-from pipelines.transfer.sources.text import BATCH_CHARACTERS, LONGEST_ROW, UNDECODED, Lines, TextSource
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.columns import HEADER_WITHIN, no_header
+from shardcrawl.pipelines.transfer.formulas import unescape
+from shardcrawl.pipelines.transfer.sources.base import Batch, Cursor, Rejected
+from shardcrawl.pipelines.transfer.sources.text import (
+    BATCH_CHARACTERS,
+    LONGEST_ROW,
+    UNDECODED,
+    Lines,
+    TextSource,
+)
 
 _DELIMITERS = (",", "\t", ";", "|", "，", "；", "\x01")
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's first line.

@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import IO
 
-from pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -5,9 +5,9 @@ import re
 from collections.abc import Generator, Iterator
 from typing import IO, Any
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.sources.base import Batch, Cursor, Rejected, file_digest
-from pipelines.transfer.sources.text import BATCH_CHARACTERS, LONGEST_ROW, UNDECODED, TextSource
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.sources.base import Batch, Cursor, Rejected, file_digest
+from shardcrawl.pipelines.transfer.sources.text import BATCH_CHARACTERS, LONGEST_ROW, UNDECODED, TextSource
 
 # Not strict: a raw tab in a string is harmless. NaN is no JSON, and stands for a missing value.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)

@@ -10,15 +10,22 @@ from typing import Any, NamedTuple
 import pymysql
 import pymysql.cursors
 
-from pipelines.errors import ConfigError
-from pipelines.outage import wait_out
-from pipelines.store.database import Rows, Values
-from pipelines.store.mysql import WHOLE_ANSWERS, MysqlDatabase
-from pipelines.store.mysql_errors import explain
-from pipelines.store.mysql_url import MysqlUrl
-from pipelines.transfer.columns import list_names
-from pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Rejected, Source, StaleCursor
-from pipelines.transfer.sources.encoding import named_encoding
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.store.database import Rows, Values
+from shardcrawl.pipelines.store.mysql import WHOLE_ANSWERS, MysqlDatabase
+from shardcrawl.pipelines.store.mysql_errors import explain
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.transfer.columns import list_names
+from shardcrawl.pipelines.transfer.sources.base import (
+    Batch,
+    Cursor,
+    ReadOptions,
+    Rejected,
+    Source,
+    StaleCursor,
+)
+from shardcrawl.pipelines.transfer.sources.encoding import named_encoding
 
 # A live table commits ids out of order, so a later load looks this far behind its cursor.
 REREAD_IDS = 10_000

@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import ConfigError
-from pipelines.extras import require
-from pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, file_digest
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.extras import require
+from shardcrawl.pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, file_digest
 
 
 class ParquetSource(Source):

@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, StaleCursor
-from pipelines.transfer.sources.encoding import guess_encoding, marked_encoding, named_encoding
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, StaleCursor
+from shardcrawl.pipelines.transfer.sources.encoding import guess_encoding, marked_encoding, named_encoding
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import ConfigError
-from pipelines.extras import require
-from pipelines.transfer.columns import HEADER_WITHIN, list_names, no_header
-from pipelines.transfer.formulas import unescape
-from pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, file_digest
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.extras import require
+from shardcrawl.pipelines.transfer.columns import HEADER_WITHIN, list_names, no_header
+from shardcrawl.pipelines.transfer.formulas import unescape
+from shardcrawl.pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, file_digest
 
 logger = logging.getLogger(__name__)
 

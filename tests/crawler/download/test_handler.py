@@ -9,8 +9,8 @@ import pytest
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from crawler.download.handler import HttpHandler
-from crawler.download.limits import is_private, start_is_not_a_page, type_is_not_a_page
+from shardcrawl.crawler.download.handler import HttpHandler
+from shardcrawl.crawler.download.limits import is_private, start_is_not_a_page, type_is_not_a_page
 from tests.support.crawl import crawl, frontier_status, post_titles, rows, titles
 from tests.support.servers import make_certificate
 from tests.support.site import Reply, Site, listing, post, redirect

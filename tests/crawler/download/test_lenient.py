@@ -7,7 +7,7 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadFailedError
 
-from crawler.download.handler import HttpHandler
+from shardcrawl.crawler.download.handler import HttpHandler
 
 BODY = b"<p>hello</p>"
 OK = b"HTTP/1.1 200 OK\r\n"

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import fuzz_pages, read_speed
-from crawler.extract import Headers, extract, read
+from shardcrawl.crawler.extract import Headers, extract, read
 
 URL = "https://example.org/p/1"
 STARTS = [b"", b"<html>", b"<h1>", b"<rss>", b"<urlset><loc>", b"{", b"\x1f\x8b", b"\xff\xfe", b"http://"]

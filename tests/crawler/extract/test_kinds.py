@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.extract import Headers, Item, read
+from shardcrawl.crawler.extract import Headers, Item, read
 
 TEXT = "<p>The water came in slowly, and went out again before evening.</p>"
 META = '<meta name="author" content="Ann Lee">'

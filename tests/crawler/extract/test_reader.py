@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from crawler.extract import Headers, Item, Limits, read
+from shardcrawl.crawler.extract import Headers, Item, Limits, read
 
 URL = "https://example.org/blog/tides"
 POST = '<h1>Tides</h1><p class="byline">By Ann Lee</p><p>The water came in slowly.</p>'

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from crawler.extract import Headers, Item, NextRequest, read
-from crawler.extract.rules import SiteRule, load_rules
-from pipelines.errors import ConfigError, FormatError
+from shardcrawl.crawler.extract import Headers, Item, NextRequest, read
+from shardcrawl.crawler.extract.rules import SiteRule, load_rules
+from shardcrawl.pipelines.errors import ConfigError, FormatError
 from tests.support.cli import ROOT
 
 EXAMPLES = ROOT / "examples"

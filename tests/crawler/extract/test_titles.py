@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.extract import extract
+from shardcrawl.crawler.extract import extract
 
 TEXT = "<p>The water came in slowly, and went out again before evening, as it always does.</p>"
 正文 = "<p>海水慢慢地涨上来，到傍晚又退了下去，天天都是这样，年年也是这样。</p>"

@@ -7,9 +7,9 @@ from collections import Counter, deque
 
 import pytest
 
-from crawler.extract import Headers, read
-from crawler.extract.traps import onward
-from crawler.extract.urls import skip_cause
+from shardcrawl.crawler.extract import Headers, read
+from shardcrawl.crawler.extract.traps import onward
+from shardcrawl.crawler.extract.urls import skip_cause
 
 ROOT = "http://a.example"
 

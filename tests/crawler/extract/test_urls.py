@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.extract.urls import canonical, skip_cause, start_url
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.extract.urls import canonical, skip_cause, start_url
+from shardcrawl.pipelines.errors import ConfigError
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import threading
 
-from crawler.frontier.base import Ack, Added, Bury, Outcome, Release, Task
-from crawler.frontier.rules import DRAIN_MS
+from shardcrawl.crawler.frontier.base import Ack, Added, Bury, Outcome, Release, Task
+from shardcrawl.crawler.frontier.rules import DRAIN_MS
 from tests.support.frontiers import POLICY, numbers, task
 
 LEASE_MS = POLICY.lease_ms

@@ -11,8 +11,18 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from crawler.frontier.base import Ack, Added, Bury, DownloadEnd, Kind, Outcome, Release, Report, Task
-from crawler.frontier.rules import TURN_MS
+from shardcrawl.crawler.frontier.base import (
+    Ack,
+    Added,
+    Bury,
+    DownloadEnd,
+    Kind,
+    Outcome,
+    Release,
+    Report,
+    Task,
+)
+from shardcrawl.crawler.frontier.rules import TURN_MS
 
 SPIDERS, SITES, HOSTS = ("x", "y"), ("s", "t"), ("a", "b", "c")
 LEASE_MS, MAX_LEASE_MS, DELAY_MS, SEEN_TTL_S, RESTART_S, SLOTS = 2000, 5000, 100, 40, 5, 2

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from crawler.frontier import open_frontier, policy_from
-from crawler.frontier.base import Policy
-from crawler.frontier.redis.address import make_connection
-from pipelines.config import Config
-from pipelines.errors import ConfigError, UnavailableError
+from shardcrawl.crawler.frontier import open_frontier, policy_from
+from shardcrawl.crawler.frontier.base import Policy
+from shardcrawl.crawler.frontier.redis.address import make_connection
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, UnavailableError
 from tests.support.frontiers import Node, task
 from tests.support.servers import free_port, wait_until
 

@@ -1,7 +1,7 @@
 """The contract: host clocks, slots and fairness."""
 
-from crawler.frontier.base import Ack, DownloadEnd, Outcome, Release
-from crawler.frontier.rules import QUIET_MS, TURN_MS
+from shardcrawl.crawler.frontier.base import Ack, DownloadEnd, Outcome, Release
+from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS
 from tests.support.frontiers import POLICY, numbers, task
 
 

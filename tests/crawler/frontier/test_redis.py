@@ -7,8 +7,8 @@ import threading
 import pytest
 import redis
 
-from crawler.frontier import open_frontier
-from crawler.frontier.base import (
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.base import (
     Ack,
     Added,
     Bury,
@@ -19,9 +19,9 @@ from crawler.frontier.base import (
     PushedKey,
     Release,
 )
-from crawler.frontier.naming import fingerprint
-from pipelines.config import Config
-from pipelines.errors import ConfigError, FormatError, UnavailableError
+from shardcrawl.crawler.frontier.naming import fingerprint
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
 from tests.support.frontiers import POLICY, Backend, numbers, task
 from tests.support.servers import RedisServer, free_port, wait_until
 
@@ -64,7 +64,7 @@ def test_a_busy_exchange_is_one_command_and_an_idle_one_writes_nothing(node, cli
 
 
 def test_a_report_with_many_links_is_parted_between_pages(node, client, monkeypatch):
-    monkeypatch.setattr("crawler.frontier.redis._LINKS_PER_CALL", 3)
+    monkeypatch.setattr("shardcrawl.crawler.frontier.redis._LINKS_PER_CALL", 3)
     node.add(task(1), task(2, "b"), task(3, "c"))
     links = [map(task, range(10, 15)), [task(10), task(15)], [task(16)]]
     acks = [Ack(lease.token, list(found)) for lease, found in zip(node.lease(), links, strict=True)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawler.frontier.base import Added, Bury, Kind, Outcome
+from shardcrawl.crawler.frontier.base import Added, Bury, Kind, Outcome
 from tests.support.frontiers import numbers, task
 
 SEEN, QUEUED, SKIPPED = Added

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from crawler.frontier.base import Added, FrontierFullError, Outcome
-from crawler.frontier.sqlite import database
-from pipelines.errors import ConfigError, FormatError, UnavailableError
+from shardcrawl.crawler.frontier.base import Added, FrontierFullError, Outcome
+from shardcrawl.crawler.frontier.sqlite import database
+from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
 from tests.support.frontiers import POLICY, Backend, numbers, task
 
 

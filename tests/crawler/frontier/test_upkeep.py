@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import redis
 
-from crawler.frontier.base import (
+from shardcrawl.crawler.frontier.base import (
     Added,
     Bury,
     DeadLetter,
@@ -19,8 +19,8 @@ from crawler.frontier.base import (
     Status,
     StoreMark,
 )
-from crawler.frontier.rules import QUIET_MS
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.frontier.rules import QUIET_MS
+from shardcrawl.pipelines.errors import ConfigError
 from tests.support.frontiers import task
 
 EMPTY = Status([], [], [], [], [], 0)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scrapy import Request, Spider
 from scrapy.http import JsonRequest
 
-from crawler.frontier.naming import host_of, origin_of, site_of, url_of
-from crawler.node import codec
-from crawler.node.seen import SeenCache
+from shardcrawl.crawler.frontier.naming import host_of, origin_of, site_of, url_of
+from shardcrawl.crawler.node import codec
+from shardcrawl.crawler.node.seen import SeenCache
 
 
 class Mine(Spider):

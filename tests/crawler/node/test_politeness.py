@@ -7,11 +7,11 @@ from email.utils import formatdate
 import pytest
 from protego import Protego
 
-from crawler.frontier import open_frontier
-from crawler.node.origins import forget_robots, robots_agent
-from crawler.node.politeness import Politeness, retry_after_s
-from pipelines.config import Config
-from settings.project import USER_AGENT
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.node.origins import forget_robots, robots_agent
+from shardcrawl.crawler.node.politeness import Politeness, retry_after_s
+from shardcrawl.pipelines.config import Config
+from shardcrawl.settings.project import USER_AGENT
 from tests.support.crawl import config_of, crawl, frontier_status, post_titles, rows, start_crawl, titles
 from tests.support.servers import RedisServer, wait_until
 from tests.support.site import Reply, Site, listing, post, redirect

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from crawler.spiders.arguments import rules_from
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.spiders.arguments import rules_from
+from shardcrawl.pipelines.errors import ConfigError
 from tests.support.crawl import crawl, frontier_status, post_titles, rows, start_crawl, titles
 from tests.support.servers import wait_until
 from tests.support.site import Reply, Site, listing, page, post, redirect

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from crawler.web.backend import Backend
-from crawler.web.guard import Access
-from crawler.web.server import listen, make_server
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.guard import Access
+from shardcrawl.crawler.web.server import listen, make_server
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 from tests.support.servers import wait_until
 
 

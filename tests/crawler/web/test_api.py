@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from crawler.frontier import open_frontier
-from crawler.frontier.base import Bury, DownloadEnd, NodeStatus, Report, Task
-from crawler.web import export
-from pipelines.config import Config
-from pipelines.search.ids import Ids
-from pipelines.store import open_store
+from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.base import Bury, DownloadEnd, NodeStatus, Report, Task
+from shardcrawl.crawler.web import export
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.search.ids import Ids
+from shardcrawl.pipelines.store import open_store
 from tests.support.items import numbered, record, set_validity
 from tests.support.servers import wait_until
 

@@ -8,7 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from pipelines.search.ids import Ids
+from shardcrawl.pipelines.search.ids import Ids
 from tests.support.items import numbered, record
 
 PATHS = {

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 from tests.support.items import numbered, record, set_validity
 from tests.support.servers import find_program
 

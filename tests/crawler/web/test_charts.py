@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.web.charts import Chart, ticks
+from shardcrawl.crawler.web.charts import Chart, ticks
 
 
 @given(st.integers(0, 10**10))

@@ -1,8 +1,10 @@
 import json
+import os
 import signal
 import socket
 import sys
 import zipfile
+from pathlib import Path
 
 import httpx
 
@@ -47,10 +49,10 @@ def test_serve_refuses_a_wrong_password(cli, mysql_server, mysql_url):
 
 def test_pages_load_from_a_zipped_egg(cli, serve, tmp_path):
     with zipfile.ZipFile(tmp_path / "project.egg", "w") as egg:
-        for package in ("crawler", "pipelines", "settings"):
-            for file in (ROOT / package).rglob("*"):
-                if "__pycache__" not in file.parts:
-                    egg.write(file, file.relative_to(ROOT))
+        for folder, _, names in os.walk(ROOT / "shardcrawl", followlinks=True):
+            for name in ("", *names):
+                if "__pycache__" not in folder:
+                    egg.write(Path(folder, name), Path(folder, name).relative_to(ROOT))
     cli.env["PYTHONPATH"] = egg.filename
     with httpx.Client(base_url=serve(), trust_env=False, timeout=60) as client:
         assert "还没有采集到任何内容" in client.get("/?lang=zh").text
@@ -60,7 +62,7 @@ def test_pages_load_from_a_zipped_egg(cli, serve, tmp_path):
 WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(dict.fromkeys(["fastapi", "starlette", "uvicorn", "jinja2", "tantivy"]))
-from crawler.cli import main
+from shardcrawl.crawler.cli import main
 main()
 """
 

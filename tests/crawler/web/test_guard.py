@@ -1,8 +1,8 @@
 import pytest
 
-from crawler.web.guard import Access
-from pipelines.config import Config
-from pipelines.errors import ConfigError
+from shardcrawl.crawler.web.guard import Access
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "crawler.example", ""])

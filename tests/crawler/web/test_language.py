@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-import crawler.web
-from crawler.web.language import CHINESE, Language
+from shardcrawl.crawler import web
+from shardcrawl.crawler.web.language import CHINESE, Language
 
 
 def test_every_text_has_its_chinese_and_none_is_left_over():
-    folder = Path(crawler.web.__file__).parent
+    folder = Path(web.__file__).parent
     source = "".join(file.read_text("utf-8") for file in [*folder.glob("*.py"), *folder.glob("templates/*")])
     assert set(re.findall(r'\b(?:_|say)\(\s*"([^"]+)"', source)) == set(CHINESE)
     for english, chinese in CHINESE.items():

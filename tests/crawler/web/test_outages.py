@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 from tests.support.items import numbered
 from tests.support.servers import MysqlServer, RedisServer, wait_until
 

@@ -1,10 +1,10 @@
 import pytest
 
-from pipelines.config import Config
-from pipelines.search.indexer import Indexer
-from pipelines.search.query import Query
-from pipelines.search.results import Finder
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.search.query import Query
+from shardcrawl.pipelines.search.results import Finder
+from shardcrawl.pipelines.store import open_store
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.search.ids import Cursor, Ids
+from shardcrawl.pipelines.search.ids import Cursor, Ids
 
 IDS = Ids(b"one secret")
 

@@ -6,13 +6,13 @@ from contextlib import closing
 
 import pytest
 
-from pipelines.errors import FormatError, UnavailableError
-from pipelines.search import indexer as indexing
-from pipelines.search.folder import Folder
-from pipelines.search.indexer import Indexer
-from pipelines.search.query import Query
-from pipelines.search.results import Finder
-from pipelines.store import open_store
+from shardcrawl.pipelines.errors import FormatError, UnavailableError
+from shardcrawl.pipelines.search import indexer as indexing
+from shardcrawl.pipelines.search.folder import Folder
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.search.query import Query
+from shardcrawl.pipelines.search.results import Finder
+from shardcrawl.pipelines.store import open_store
 from tests.support.items import numbered
 
 
@@ -34,10 +34,10 @@ def copy_database(source, target):
 
 KILLED = """
 import os, signal
-from pipelines.config import Config
-from pipelines.search.folder import Folder
-from pipelines.search.indexer import Indexer
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.search.folder import Folder
+from shardcrawl.pipelines.search.indexer import Indexer
+from shardcrawl.pipelines.store import open_store
 
 write = Folder.write
 def write_and_die(folder, state):

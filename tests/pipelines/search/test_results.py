@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipelines.search import results
-from pipelines.search.query import MAX_TEXT, Query, QueryError
+from shardcrawl.pipelines.search import results
+from shardcrawl.pipelines.search.query import MAX_TEXT, Query, QueryError
 from tests.support.items import numbered, record, set_validity
 
 

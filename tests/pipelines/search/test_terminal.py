@@ -1,8 +1,8 @@
 import json
 from dataclasses import replace
 
-from pipelines.search import terminal
-from pipelines.search.text import parse
+from shardcrawl.pipelines.search import terminal
+from shardcrawl.pipelines.search.text import parse
 from tests.support.items import record
 
 HOSTILE = "red \x1b]0;owned\x07 \x9b2J \u202egnp.exe\nfox"

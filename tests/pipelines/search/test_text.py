@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.search.text import Clause, highlight, parse, tokens
+from shardcrawl.pipelines.search.text import Clause, highlight, parse, tokens
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 from tests.support.servers import MysqlServer
 
 

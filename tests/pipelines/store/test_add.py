@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.errors import UnavailableError
-from pipelines.store import Record, filters
-from pipelines.store.lookup import lookup_sql
-from pipelines.store.writer import Writer
+from shardcrawl.pipelines.errors import UnavailableError
+from shardcrawl.pipelines.store import Record, filters
+from shardcrawl.pipelines.store.lookup import lookup_sql
+from shardcrawl.pipelines.store.writer import Writer
 from tests.support.store import assert_holds_exactly, in_threads, post, posts
 
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pipelines.store import Check
+from shardcrawl.pipelines.store import Check
 from tests.support.store import post, posts
 
 DAY = datetime(2026, 1, 1, tzinfo=UTC)

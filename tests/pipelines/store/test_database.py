@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from pipelines.errors import FormatError, ShardcrawlError, UnavailableError
-from pipelines.store import DatabaseError, MissingTableError
+from shardcrawl.pipelines.errors import FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.store import DatabaseError, MissingTableError
 
 
 def create(database):

@@ -6,19 +6,19 @@ import sys
 
 import pytest
 
-from pipelines.errors import ConfigError, UnavailableError
-from pipelines.outage import wait_out
-from pipelines.store import Record
+from shardcrawl.pipelines.errors import ConfigError, UnavailableError
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.store import Record
 from tests.support.servers import wait_until
 from tests.support.store import assert_holds_exactly, post, posts
 
 # Adds 25 posts, and sends itself a signal once its rows are written but not committed.
 SIGNALLED_WRITER = """
 import os, sys
-from pipelines.config import Config
-from pipelines.outage import wait_out
-from pipelines.store import Record, open_store
-from pipelines.store.writer import Writer
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.store import Record, open_store
+from shardcrawl.pipelines.store.writer import Writer
 
 store = open_store(Config({"STORE_URL": sys.argv[1], "SHARD_SIZE": 10, "STORE_LOCK_SECONDS": 2}))
 insert = Writer._insert

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipelines.errors import FormatError
-from pipelines.store import filters
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.store import filters
 from tests.support.store import Backup, assert_holds_exactly, post, posts
 
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipelines.errors import ConfigError, FormatError, UnavailableError
-from pipelines.outage import wait_out
-from pipelines.store import Check, move
-from pipelines.store.move import move_shard
-from pipelines.store.mysql import MysqlDatabase
-from pipelines.store.verify import rebuild_filters, verify
+from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
+from shardcrawl.pipelines.outage import wait_out
+from shardcrawl.pipelines.store import Check, move
+from shardcrawl.pipelines.store.move import move_shard
+from shardcrawl.pipelines.store.mysql import MysqlDatabase
+from shardcrawl.pipelines.store.verify import rebuild_filters, verify
 from tests.support.servers import wait_until
 from tests.support.store import assert_holds_exactly, post, posts
 

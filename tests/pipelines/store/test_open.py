@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from pipelines.errors import ConfigError, FormatError, UnavailableError
-from pipelines.store import mysql, schema
-from pipelines.store.mysql_url import MysqlUrl
+from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
+from shardcrawl.pipelines.store import mysql, schema
+from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 from tests.support.servers import MysqlServer, free_port, make_certificate
 from tests.support.store import in_threads, post, posts
 

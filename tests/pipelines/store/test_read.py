@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pipelines.errors import FormatError, ShardcrawlError
-from pipelines.store import Position, Record
-from pipelines.store import store as store_module
+from shardcrawl.pipelines.errors import FormatError, ShardcrawlError
+from shardcrawl.pipelines.store import Position, Record
+from shardcrawl.pipelines.store import store as store_module
 from tests.support.store import post, posts
 
 DAY = datetime(2026, 1, 1, tzinfo=UTC)

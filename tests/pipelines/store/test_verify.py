@@ -2,9 +2,9 @@
 
 import pytest
 
-from pipelines.errors import FormatError
-from pipelines.store import filters, schema
-from pipelines.store.verify import rebuild_filters, verify
+from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.store import filters, schema
+from shardcrawl.pipelines.store.verify import rebuild_filters, verify
 from tests.support.store import post, posts
 
 COPY = "INSERT INTO {} SELECT {}, " + schema.COLUMNS.removeprefix("id, ") + " FROM {} WHERE id = {}"

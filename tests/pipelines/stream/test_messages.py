@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from pipelines.config import Config
-from pipelines.errors import ConfigError
-from pipelines.store import Record, open_store
-from pipelines.stream import messages
-from pipelines.stream.java import Jars, find_java
-from pipelines.stream.spark import pack_executor_code
-from pipelines.stream.topic import Topic
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Record, open_store
+from shardcrawl.pipelines.stream import messages
+from shardcrawl.pipelines.stream.java import Jars, find_java
+from shardcrawl.pipelines.stream.spark import pack_executor_code
+from shardcrawl.pipelines.stream.topic import Topic
 
 GOOD = {
     "version": 1,
@@ -62,7 +62,7 @@ def test_the_shipped_zip_is_all_that_an_executor_needs(tmp_path):
 import sys
 sys.path.insert(0, {str(pack_executor_code(tmp_path))!r})
 sys.modules.update(pymysql=None, settings=None)
-from pipelines.stream import executors
+from shardcrawl.pipelines.stream import executors
 assert ".zip" in executors.__file__
 sieve = executors.Sieve(executors.IdSet(), dict(r=7), dict(), 1)
 counts = dict(executors.count(sieve.sift([(0, 0, {changed()!r})] * 2)))

@@ -1,4 +1,4 @@
-from pipelines.stream import job
+from shardcrawl.pipelines.stream import job
 
 
 def test_a_job_that_stands_still_warns_once_each_time(caplog, monkeypatch):

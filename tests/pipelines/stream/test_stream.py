@@ -9,17 +9,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipelines import trends
-from pipelines.config import Config
-from pipelines.store import Record, open_store
-from pipelines.stream import ledger, messages
-from pipelines.stream.job import Job
-from pipelines.stream.lease import Lease
-from pipelines.stream.publisher import Publisher
-from pipelines.stream.sink import Sink
-from pipelines.stream.spark import spark_session
-from pipelines.stream.topic import Topic
-from pipelines.trends import state
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import Record, open_store
+from shardcrawl.pipelines.stream import ledger, messages
+from shardcrawl.pipelines.stream.job import Job
+from shardcrawl.pipelines.stream.lease import Lease
+from shardcrawl.pipelines.stream.publisher import Publisher
+from shardcrawl.pipelines.stream.sink import Sink
+from shardcrawl.pipelines.stream.spark import spark_session
+from shardcrawl.pipelines.stream.topic import Topic
+from shardcrawl.pipelines.trends import state
 from tests.support.kafka import SMALL_JVM, SMALL_SPARK, KafkaServer
 from tests.support.servers import free_port, wait_until
 from tests.support.trends import back_up, counted, group_by, posts, tables

@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from pipelines.config import Config
-from pipelines.store import open_store
-from pipelines.transfer import load as loading
-from pipelines.transfer.columns import Naming
-from pipelines.transfer.export import Filters, export
-from pipelines.transfer.sources.base import ReadOptions
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
+from shardcrawl.pipelines.transfer import load as loading
+from shardcrawl.pipelines.transfer.columns import Naming
+from shardcrawl.pipelines.transfer.export import Filters, export
+from shardcrawl.pipelines.transfer.sources.base import ReadOptions
 
 
 class Place:

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.errors import ConfigError
-from pipelines.store import Record, open_store
-from pipelines.transfer import export as exporting
-from pipelines.transfer import writers
-from pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Record, open_store
+from shardcrawl.pipelines.transfer import export as exporting
+from shardcrawl.pipelines.transfer import writers
+from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
 
 FORMATS = ("jsonl", "csv", "csv-bom", "parquet")
 DAY = datetime(2024, 3, 1, 8, 30, 0, 123456, UTC)

@@ -16,9 +16,9 @@ import pyarrow.parquet
 import pytest
 import xlwt
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.columns import Naming
-from pipelines.transfer.times import parse_zone
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.columns import Naming
+from shardcrawl.pipelines.transfer.times import parse_zone
 
 HEADER = ("title", "author", "url")
 POSTS = [

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.transfer.formulas import escape, unescape
+from shardcrawl.pipelines.transfer.formulas import escape, unescape
 
 CELLS = st.text("'=+-@;\t\r\n a＝")
 

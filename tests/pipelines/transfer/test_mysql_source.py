@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.times import parse_zone
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.times import parse_zone
 from tests.pipelines.transfer.test_resume import stop_after
 
 pytestmark = pytest.mark.usefixtures("always_resume")

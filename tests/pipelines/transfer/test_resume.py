@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pipelines.errors import FormatError
+from shardcrawl.pipelines.errors import FormatError
 from tests.pipelines.transfer.test_files import HEADER, parquet, table, workbook
 
 pytestmark = pytest.mark.usefixtures("always_resume")

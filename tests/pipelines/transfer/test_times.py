@@ -2,8 +2,8 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from pipelines.errors import ConfigError
-from pipelines.transfer.times import AmbiguousDate, TimeReader, parse_zone
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.transfer.times import AmbiguousDate, TimeReader, parse_zone
 
 MOMENT = datetime(2024, 3, 25, 14, 5, tzinfo=UTC)
 

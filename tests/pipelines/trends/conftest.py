@@ -1,7 +1,7 @@
 import pytest
 
-from pipelines.config import Config
-from pipelines.store import open_store
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.store import open_store
 
 
 @pytest.fixture

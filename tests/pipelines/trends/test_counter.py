@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pipelines import trends
-from pipelines.config import Config
-from pipelines.errors import FormatError, UnavailableError
-from pipelines.store import Record, open_store
-from pipelines.stream.lease import Lease
-from pipelines.trends import Window, counter, rollup, state
-from pipelines.trends.windows import DAY, day_of, hour_of
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import FormatError, UnavailableError
+from shardcrawl.pipelines.store import Record, open_store
+from shardcrawl.pipelines.stream.lease import Lease
+from shardcrawl.pipelines.trends import Window, counter, rollup, state
+from shardcrawl.pipelines.trends.windows import DAY, day_of, hour_of
 from tests.support.trends import back_up, counted, group_by, posts, tables
 
 

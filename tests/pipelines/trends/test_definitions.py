@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.errors import ConfigError
-from pipelines.store import Record
-from pipelines.trends.ids import IdSet
-from pipelines.trends.terms import terms
-from pipelines.trends.values import Kind, name_of, tally
-from pipelines.trends.windows import Window, hour_of, time_of
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Record
+from shardcrawl.pipelines.trends.ids import IdSet
+from shardcrawl.pipelines.trends.terms import terms
+from shardcrawl.pipelines.trends.values import Kind, name_of, tally
+from shardcrawl.pipelines.trends.windows import Window, hour_of, time_of
 
 
 @pytest.mark.parametrize(

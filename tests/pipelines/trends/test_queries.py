@@ -3,11 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pipelines import trends
-from pipelines.errors import ConfigError
-from pipelines.store import Record, open_store
-from pipelines.trends import Window, ranking
-from pipelines.trends.values import name_of
+from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Record, open_store
+from shardcrawl.pipelines.trends import Window, ranking
+from shardcrawl.pipelines.trends.values import name_of
 from tests.support.trends import counted, group_by, posts
 
 

@@ -1,0 +1,3 @@
+from shardcrawl.crawler.cli import main
+
+main()

@@ -1,1 +1,0 @@
-"""Rechecking stored links: what a reply proves, and what follows for the row. Nothing here knows Scrapy."""

@@ -1,0 +1,1 @@
+"""The list of sites: their rules, and when each is polled."""
