@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from shardcrawl.pipelines.clean import clean_author, clean_title, clean_url, encodable
 from shardcrawl.pipelines.errors import ShardcrawlError
-from shardcrawl.pipelines.key import Key, host_of, make_key
+from shardcrawl.pipelines.hosts import host_of
+from shardcrawl.pipelines.key import Key, make_key
 
 MAX_LENGTH = 1_000_000  # Of URL and author together. Neither is clipped, and a row must fit in one packet.
 _MAX_DEPTH = 30  # MariaDB's JSON functions stop at 32 levels.

@@ -31,9 +31,9 @@ from yarl import URL
 from shardcrawl.crawler.download import limits
 from shardcrawl.crawler.download.lenient import MAX_HEAD_BYTES, LenientConnector
 from shardcrawl.crawler.download.limits import PAGES_ONLY, TRUNCATE_AT, Skipped
-from shardcrawl.crawler.frontier.naming import origin_of
 from shardcrawl.crawler.node.job import current_job
 from shardcrawl.pipelines.config import Config, hide_passwords
+from shardcrawl.pipelines.hosts import origin_of
 
 _MAX_HEADERS = 1000
 _LENIENT = "shardcrawl_lenient"  # A meta key, for a retry on a node that has not met the origin.

@@ -1,13 +1,10 @@
-"""How a URL maps to the frontier's names: fingerprint, host and site."""
+"""How a URL maps to the frontier's names: fingerprint and clock."""
 
 import json
-import re
-from functools import lru_cache
-from urllib.parse import urlsplit
 
 import mmh3
 
-_ORIGIN = re.compile(r"[^:/?#]*:(?://)?[^/?#]*")
+from shardcrawl.pipelines.hosts import bare_host
 
 
 def fingerprint(key: str | bytes) -> int:
@@ -15,34 +12,9 @@ def fingerprint(key: str | bytes) -> int:
     return mmh3.hash64(key.encode(errors="surrogatepass") if isinstance(key, str) else key)[0]
 
 
-def _prefix(url: str) -> str:
-    match = _ORIGIN.match(url)
-    return match[0] if match else ""
-
-
-@lru_cache(maxsize=8192)
-def _names(prefix: str) -> tuple[str, str, str]:
-    parts = urlsplit(prefix)
-    host = (parts.hostname or "").rstrip(".").removeprefix("www.")
-    site = f"[{host}]" if ":" in host else host
-    if parts.port not in (None, 80, 443):
-        site += f":{parts.port}"
-    return host, site, f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
-
-
-def host_of(url: str) -> str:
-    """The politeness clock of `url`. Its `www.` twin and its other ports share it: they are one machine."""
-    return _names(_prefix(url))[0]
-
-
-def site_of(url: str) -> str:
-    """The host, with the port if that is not 80 or 443."""
-    return _names(_prefix(url))[1]
-
-
-def origin_of(url: str) -> str:
-    """Scheme, host name and port: what one robots.txt speaks for."""
-    return _names(_prefix(url))[2]
+def clock_of(url: str) -> str:
+    """The name of the politeness clock of `url`. A host's `www.` twin and its other ports share it."""
+    return bare_host(url).strip("[]")
 
 
 def url_of(payload: str) -> str:

@@ -19,7 +19,7 @@ from scrapy import Request, Spider
 from scrapy.http import Headers
 
 from shardcrawl.crawler.frontier.base import Task
-from shardcrawl.crawler.frontier.naming import fingerprint, host_of
+from shardcrawl.crawler.frontier.naming import clock_of, fingerprint
 
 _OWN_ATTRIBUTES = frozenset({"url", "callback", "errback", "headers", "priority", "method", "encoding"})
 _LOCAL_META = frozenset({"download_latency", "download_slot"})
@@ -42,13 +42,13 @@ class NotShareableError(ValueError):
 def link_task(url: str, meta_json: str = "") -> Task:
     """A plain GET of a canonical URL with the spider's default callback, made without a `Request`."""
     return Task(
-        fingerprint(url), host_of(url), f"[{dumps(url)},{meta_json}]" if meta_json else f"[{dumps(url)}]"
+        fingerprint(url), clock_of(url), f"[{dumps(url)},{meta_json}]" if meta_json else f"[{dumps(url)}]"
     )
 
 
 def request_task(request: Request, spider: Spider, request_fingerprint: int, force: bool) -> Task:
     priority = max(-_PRIORITY_LIMIT, min(_PRIORITY_LIMIT, request.priority))
-    return Task(request_fingerprint, host_of(request.url), encode(request, spider), priority, force)
+    return Task(request_fingerprint, clock_of(request.url), encode(request, spider), priority, force)
 
 
 def encode(request: Request, spider: Spider) -> str:

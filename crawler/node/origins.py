@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from protego import Protego
 
 from shardcrawl.crawler.frontier.base import Frontier, Task
-from shardcrawl.crawler.frontier.naming import fingerprint, host_of, origin_of, site_of
+from shardcrawl.crawler.frontier.naming import clock_of, fingerprint
 from shardcrawl.crawler.node.channel import Channel
 from shardcrawl.crawler.node.codec import dumps
+from shardcrawl.pipelines.hosts import origin_of, site_of
 
 ROBOTS_FOR = "shardcrawl_robots_for"  # The meta key of a robots.txt request. Its value is the origin.
 ROBOTS_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.
@@ -91,7 +92,7 @@ class Origins:
             return None
         robots = f"{name}/robots.txt"
         return Task(
-            fingerprint(robots), host_of(robots), dumps([robots, {ROBOTS_FOR: name}]), _TOP_PRIORITY, True
+            fingerprint(robots), clock_of(robots), dumps([robots, {ROBOTS_FOR: name}]), _TOP_PRIORITY, True
         )
 
     async def extend_claim(self, name: str, wait_ms: int) -> None:

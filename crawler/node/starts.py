@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from scrapy import Request
 
 from shardcrawl.crawler.frontier.base import Frontier, Started, Task
-from shardcrawl.crawler.frontier.naming import fingerprint, origin_of, site_of, url_of
+from shardcrawl.crawler.frontier.naming import fingerprint, url_of
 from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.fetch import describe
 from shardcrawl.crawler.node.heartbeat import live_nodes
 from shardcrawl.crawler.node.hooks import FrontierSpider
 from shardcrawl.crawler.node.origins import forget_robots, trust
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.pipelines.hosts import origin_of, site_of
 from shardcrawl.pipelines.words import plural
 
 if TYPE_CHECKING:

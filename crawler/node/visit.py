@@ -11,13 +11,14 @@ from twisted.python.failure import Failure
 
 from shardcrawl.crawler.download.limits import NOT_A_PAGE, PRIVATE_ADDRESS, TRUNCATE_AT, Skipped, skip_cause
 from shardcrawl.crawler.frontier.base import Ack, Bury, Kind, Release, Settlement
-from shardcrawl.crawler.frontier.naming import origin_of, url_of
+from shardcrawl.crawler.frontier.naming import url_of
 from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.fetch import STOPPED, Fetch, describe
 from shardcrawl.crawler.node.job import HandBack, Job, current_job
 from shardcrawl.crawler.node.origins import ROBOTS_BYTES, ROBOTS_FOR, Origin
 from shardcrawl.crawler.node.politeness import Pause
 from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.hosts import origin_of
 
 if TYPE_CHECKING:
     from shardcrawl.crawler.node.node import Node

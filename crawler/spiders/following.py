@@ -9,13 +9,14 @@ from shardcrawl.crawler.download.limits import may_be_sitemap
 from shardcrawl.crawler.extract import NextRequest, Page, PageKind, traps
 from shardcrawl.crawler.extract.urls import canonical, path_and_query, skip_cause
 from shardcrawl.crawler.frontier.base import Task
-from shardcrawl.crawler.frontier.naming import fingerprint, origin_of
+from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.node import Node
 from shardcrawl.crawler.node.seen import SeenCache
 from shardcrawl.crawler.spiders.planned import request_key
 from shardcrawl.crawler.spiders.plans import Plan
+from shardcrawl.pipelines.hosts import origin_of
 
 # Meta keys. They are stored with every queued link, so they are short.
 TRAIL = "t"  # See `shardcrawl.crawler.extract.traps`.

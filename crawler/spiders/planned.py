@@ -9,12 +9,13 @@ from scrapy.http import Response
 from shardcrawl.crawler.download.limits import PAGES_ONLY, may_be_sitemap
 from shardcrawl.crawler.extract import Headers, Limits
 from shardcrawl.crawler.extract.urls import canonical
-from shardcrawl.crawler.frontier.naming import fingerprint, origin_of
+from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.hooks import FrontierSpider, forget_proxy
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.origins import ROBOTS_FOR
 from shardcrawl.crawler.spiders.plans import Plan, Plans
 from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.hosts import origin_of
 
 _HEADERS = (b"Content-Type", b"X-Robots-Tag", b"Refresh", b"Link")
 

@@ -8,9 +8,10 @@ from functools import cached_property
 from shardcrawl.crawler.extract.rules import Access, SiteRule
 from shardcrawl.crawler.extract.urls import path_and_query
 from shardcrawl.crawler.frontier.base import Frontier
-from shardcrawl.crawler.frontier.naming import fingerprint, site_of
+from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.node import Node
 from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.pipelines.hosts import site_of
 
 _VERSION = 1
 _CACHE_S = 30

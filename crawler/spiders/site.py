@@ -18,7 +18,6 @@ from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import canonical, start_url
 from shardcrawl.crawler.frontier import uses_redis
 from shardcrawl.crawler.frontier.base import Kind, Task
-from shardcrawl.crawler.frontier.naming import site_of
 from shardcrawl.crawler.node.job import Job, current_job
 from shardcrawl.crawler.node.starts import MOVED
 from shardcrawl.crawler.spiders import arguments
@@ -26,6 +25,7 @@ from shardcrawl.crawler.spiders.following import ENTRY, GUESS, Follower, task_fo
 from shardcrawl.crawler.spiders.planned import PlannedSpider, page_headers
 from shardcrawl.crawler.spiders.plans import Plan
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.settings.project import SITE_SPIDER_SKIPS
 
 _MAX_START_MOVES = 5

@@ -15,7 +15,7 @@ import tantivy
 from tantivy import Occur, Order
 
 from shardcrawl.pipelines.errors import FormatError
-from shardcrawl.pipelines.key import bare_host
+from shardcrawl.pipelines.hosts import bare_host
 from shardcrawl.pipelines.search import schema
 from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.index import is_tantivy_error

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, clean_author, encodable
-from shardcrawl.pipelines.key import Key, bare_host
+from shardcrawl.pipelines.hosts import bare_host
+from shardcrawl.pipelines.key import Key
 from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
 from shardcrawl.pipelines.store.database import chunks, marks, to_sql_time
 from shardcrawl.pipelines.store.rows import Row

@@ -14,7 +14,8 @@ from rbloom import Bloom
 
 from shardcrawl.pipelines.clean import clean_author, clean_title
 from shardcrawl.pipelines.errors import FormatError
-from shardcrawl.pipelines.key import host_of, make_key
+from shardcrawl.pipelines.hosts import host_of
+from shardcrawl.pipelines.key import make_key
 from shardcrawl.pipelines.store import filters, schema
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Progress, Shard
 from shardcrawl.pipelines.store.database import MissingTableError, from_sql_time

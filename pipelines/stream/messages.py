@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardcrawl.pipelines.clean import TITLE_LENGTH, encodable
-from shardcrawl.pipelines.key import HOST_LENGTH
+from shardcrawl.pipelines.hosts import HOST_LENGTH
 
 if TYPE_CHECKING:  # Executors have no database driver.
     from shardcrawl.pipelines.store import Row

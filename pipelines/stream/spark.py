@@ -20,6 +20,7 @@ from shardcrawl.pipelines.stream.java import connector_jars, find_java
 _EXECUTOR_FILES = (
     "clean.py",
     "errors.py",
+    "hosts.py",
     "key.py",
     "stream/executors.py",
     "stream/messages.py",

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, TITLE_LENGTH, clean_text
 from shardcrawl.pipelines.errors import ConfigError
-from shardcrawl.pipelines.key import bare_host
+from shardcrawl.pipelines.hosts import bare_host
 from shardcrawl.pipelines.trends.windows import hour_of
 
 DEFINITION = 1  # Raise it when any item would be counted differently. Stored counts are then rebuilt.

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardcrawl.pipelines.key import host_of, make_key
+from shardcrawl.pipelines.hosts import host_of
+from shardcrawl.pipelines.key import make_key
 
 
 def test_the_key_never_changes():

@@ -19,10 +19,10 @@ class Command(LibraryCommand):
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
         from shardcrawl.crawler.extract.urls import start_url
         from shardcrawl.crawler.frontier import open_frontier
-        from shardcrawl.crawler.frontier.naming import host_of
+        from shardcrawl.crawler.frontier.naming import clock_of
         from shardcrawl.pipelines.words import plural
 
-        host = host_of(start_url(opts.host)) if opts.host else None
+        host = clock_of(start_url(opts.host)) if opts.host else None
         with closing(open_frontier(config)) as frontier:
             count = frontier.requeue(opts.spider, host)
         print(

@@ -29,7 +29,6 @@ from shardcrawl.crawler.extract.encoding import decode
 from shardcrawl.crawler.extract.rules import load_rules
 from shardcrawl.crawler.extract.urls import canonical
 from shardcrawl.crawler.frontier.base import Kind, Task
-from shardcrawl.crawler.frontier.naming import origin_of
 from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.fetch import STOPPED, describe
 from shardcrawl.crawler.node.job import Job, current_job
@@ -42,6 +41,7 @@ from shardcrawl.crawler.spiders.recheck.ledger import Ledger, Result
 from shardcrawl.crawler.spiders.recheck.policy import LONGEST_DAYS, HostBreaker
 from shardcrawl.crawler.spiders.recheck.verdict import Finding, Reply, Verdict, judge
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.pipelines.hosts import origin_of
 from shardcrawl.pipelines.store import Row
 
 # Meta keys. The first is stored with every queued link, so it is short.

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scrapy import Request, Spider
 from scrapy.http import JsonRequest
 
-from shardcrawl.crawler.frontier.naming import host_of, origin_of, site_of, url_of
+from shardcrawl.crawler.frontier.naming import clock_of, url_of
 from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.seen import SeenCache
+from shardcrawl.pipelines.hosts import origin_of, site_of
 
 
 class Mine(Spider):
@@ -82,7 +83,7 @@ def test_a_link_is_fetched_exactly_as_it_is_spelled():
     ],
 )
 def test_names_of_a_url(url, names):
-    assert (host_of(url), site_of(url), origin_of(url)) == names
+    assert (clock_of(url), site_of(url), origin_of(url)) == names
 
 
 def test_the_seen_cache_is_bounded_and_keeps_what_is_in_use():
