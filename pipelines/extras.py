@@ -6,7 +6,7 @@ from typing import Any, Literal
 from shardcrawl.pipelines.errors import ConfigError
 
 
-def require(module: str, extra: Literal["files", "stream", "web"]) -> Any:
+def require(module: str, extra: Literal["browser", "files", "stream", "web"]) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:

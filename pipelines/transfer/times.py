@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.moments import parse_zone
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -27,7 +27,6 @@ _CLOCK = re.compile(
     r" ?(?P<zone>(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?(?!\d)|(?:z|utc|gmt)\b)?"
     r"(?(zone)(?: [a-z]{3,4}$)?)(?: \([^()]*\))?"  # After an offset, the zone's letters add nothing.
 )
-_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(\d\d?)(?::?([0-5]\d))?")
 _DATE_FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|\bof\b|[-/.,年月日号]")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 _SPREADSHEET_DAYS = range(25_569, 73_051)  # 1970 to 2099.
@@ -37,22 +36,6 @@ _LONGEST = 80
 
 class AmbiguousDate(ValueError):
     """More than one order of day, month and year fits."""
-
-
-def parse_zone(name: str) -> tzinfo:
-    """`Asia/Shanghai`, `UTC` or an offset such as `+08:00`."""
-    lowered = name.strip().lower()
-    try:
-        if lowered in ("z", "utc", "gmt"):
-            return UTC
-        if offset := _OFFSET.fullmatch(lowered):
-            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-            return timezone(-size if offset[1] == "-" else size)
-        return ZoneInfo(name.strip())
-    except (ValueError, OSError, ZoneInfoNotFoundError):
-        raise ConfigError(
-            f"Unknown time zone {name!r}. Give a name such as Asia/Shanghai, or an offset such as +08:00."
-        ) from None
 
 
 class TimeReader:

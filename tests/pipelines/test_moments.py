@@ -1,8 +1,9 @@
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from shardcrawl.pipelines.moments import WHOLE_DAY, iso, parse_moment
+from shardcrawl.pipelines.moments import WHOLE_DAY, iso, parse_moment, parse_span, parse_zone
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,11 @@ def test_a_date_covers_its_day_and_a_time_is_exact(text, end):
 def test_anything_else_is_refused(text):
     with pytest.raises(ValueError):
         parse_moment(text)
+
+
+@pytest.mark.parametrize("name", ["+14:00", "-11:00"])  # At any moment, one of them has another day than UTC.
+def test_yesterday_is_the_whole_day_before_in_the_named_zone(name):
+    zone = parse_zone(name)
+    first, end = parse_span("Yesterday", "昨天", zone)
+    assert end - first == WHOLE_DAY and end == parse_moment("today", zone=zone)
+    assert end <= datetime.now(UTC) < end + WHOLE_DAY and end.astimezone(zone).hour == 0

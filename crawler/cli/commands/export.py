@@ -38,9 +38,9 @@ class Command(LibraryCommand):
         )
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
+        from shardcrawl.pipelines.moments import parse_zone
         from shardcrawl.pipelines.store import open_store
         from shardcrawl.pipelines.transfer.export import Filters, export, open_output
-        from shardcrawl.pipelines.transfer.times import parse_zone
 
         path = None if opts.output in (None, "-") else user_path(opts.output)
         format = _format(opts, path)

@@ -39,10 +39,10 @@ class Command(LibraryCommand):
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
         from shardcrawl.crawler.cli.loading import run_load
+        from shardcrawl.pipelines.moments import parse_zone
         from shardcrawl.pipelines.transfer.columns import Naming
         from shardcrawl.pipelines.transfer.load import LoadOptions
         from shardcrawl.pipelines.transfer.sources.base import ReadOptions
-        from shardcrawl.pipelines.transfer.times import parse_zone
 
         if len(args) != 1:
             raise UsageError("give one file, or one mysql:// URL with --table", print_help=False)

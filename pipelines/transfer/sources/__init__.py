@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from shardcrawl.pipelines.config import Config, user_path
+from shardcrawl.pipelines.decoding import decode
 from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.transfer.sources.base import ReadOptions, Source
 from shardcrawl.pipelines.transfer.sources.delimited import DelimitedSource
-from shardcrawl.pipelines.transfer.sources.encoding import marked_encoding
 from shardcrawl.pipelines.transfer.sources.jsontext import JsonSource
 from shardcrawl.pipelines.transfer.sources.mysql import MysqlSource
 from shardcrawl.pipelines.transfer.sources.parquet import ParquetSource
@@ -92,7 +92,7 @@ def _format(path: Path, name: str) -> str:
         return binary
     if head.startswith(b"SQLite format 3"):
         raise ConfigError(f"{name} is a SQLite database. Export its rows to a file, and load that.")
-    text = head.decode(marked_encoding(head) or "utf-8", "replace").lstrip("\ufeff \t\r\n\x1e")
+    text = decode(head).lstrip("\ufeff \t\r\n\x1e")
     if text.startswith(_SQL_DUMP):
         raise ConfigError(f"{name} is an SQL dump. Restore it to MySQL, then load mysql://... --table NAME.")
     if text.startswith("{") or name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES):

@@ -1,5 +1,6 @@
 """What every source of rows offers."""
 
+import codecs
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
@@ -11,6 +12,18 @@ from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.transfer.columns import Naming
 
 Cursor = dict[str, Any]  # JSON. Says how far a source was read, and how to tell that it is still the same.
+
+_SUPERSETS = {"ascii": "utf-8", "utf-8-sig": "utf-8", "gbk": "gb18030", "gb2312": "gb18030", "big5": "cp950"}
+
+
+def named_encoding(name: str) -> str:
+    """The codec for an encoding's name. Files called GBK or Big5 often hold characters of their superset."""
+    try:
+        b"a".decode(name, "replace")
+        codec = codecs.lookup(name).name
+    except (LookupError, ValueError):
+        raise ConfigError(f"Unknown encoding {name!r}. Give one such as utf-8, gbk or utf-16.") from None
+    return _SUPERSETS.get(codec, codec)
 
 
 @dataclass(frozen=True, slots=True)

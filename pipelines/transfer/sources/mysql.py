@@ -24,8 +24,8 @@ from shardcrawl.pipelines.transfer.sources.base import (
     Rejected,
     Source,
     StaleCursor,
+    named_encoding,
 )
-from shardcrawl.pipelines.transfer.sources.encoding import named_encoding
 
 # A live table commits ids out of order, so a later load looks this far behind its cursor.
 REREAD_IDS = 10_000

@@ -11,9 +11,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
+from shardcrawl.pipelines.decoding import encoding_of
 from shardcrawl.pipelines.errors import ConfigError
-from shardcrawl.pipelines.transfer.sources.base import Batch, Cursor, ReadOptions, Source, StaleCursor
-from shardcrawl.pipelines.transfer.sources.encoding import guess_encoding, marked_encoding, named_encoding
+from shardcrawl.pipelines.transfer.sources.base import (
+    Batch,
+    Cursor,
+    ReadOptions,
+    Source,
+    StaleCursor,
+    named_encoding,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +29,7 @@ LONGEST_ROW = 64 << 20  # Characters.
 BATCH_CHARACTERS = 8 << 20
 UNDECODED = "\udcff"  # Stands for bytes that the encoding cannot read. No valid text holds it.
 _BLOCK = 1 << 18
+_LEAST_CONFIDENCE = 0.02  # Greek or Russian taken for Windows-1252 scores less, and one French row more.
 
 codecs.register_error("shardcrawl.mark", lambda error: (UNDECODED, cast(UnicodeError, error).end))  # type: ignore[attr-defined]
 
@@ -33,6 +41,19 @@ def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         file = stack.enter_context(path.open("rb"))
         packed = file.peek(2).startswith(GZIP_MAGIC)
         yield cast(IO[bytes], stack.enter_context(gzip.open(file))) if packed else file, file
+
+
+def _telling_rows(content: IO[bytes]) -> bytes:
+    """A sample of a file that may be too large to read: its first rows that are not ASCII."""
+    rows: list[bytes] = []
+    while len(rows) < 1000 and (block := content.read(_BLOCK) + content.readline(_BLOCK)):
+        if b"\0" in block[:64]:  # UTF-16 has no rows until it is decoded.
+            return block
+        if not block.isascii():
+            rows += [row for row in block.splitlines(keepends=True) if not row.isascii()]
+    # A damaged row is rejected by itself. It must not change how all the sound ones are read.
+    sound_rows = [row for row in rows if row.decode(errors="ignore").encode() == row]
+    return b"".join(sound_rows if 2 * len(sound_rows) >= len(rows) else rows)
 
 
 class Lines:
@@ -108,19 +129,19 @@ class TextSource(Source):
 
     @cached_property
     def encoding(self) -> str:
+        if self.options.encoding:
+            return named_encoding(self.options.encoding)
         with open_bytes(self.path) as (content, _):
-            head = content.read(4096)
-            marked = marked_encoding(head)
-            if self.options.encoding:
-                named = named_encoding(self.options.encoding)
-                return marked if marked and marked.startswith(named) else named
-            if marked:
-                return marked
-            content.seek(0)
-            guessed = guess_encoding(content, self.name)
-        if guessed != "utf-8":
-            logger.warning("Reading %s as %s. If that is wrong, pass --encoding.", self.name, guessed)
-        return guessed
+            guess, confidence = encoding_of(_telling_rows(content))
+        if confidence < _LEAST_CONFIDENCE:  # A misread title is a wrong key, so it is better to ask.
+            raise ConfigError(
+                f"{self.name} is not UTF-8, and its encoding is not plain to see. "
+                "Name it, as in --encoding gbk, big5, cp1251 or cp1252."
+            )
+        encoding = named_encoding(guess)
+        if not encoding.startswith("utf"):
+            logger.warning("Reading %s as %s. If that is wrong, pass --encoding.", self.name, encoding)
+        return encoding
 
     @property
     def undecoded(self) -> str:

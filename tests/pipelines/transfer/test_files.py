@@ -17,8 +17,8 @@ import pytest
 import xlwt
 
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.moments import parse_zone
 from shardcrawl.pipelines.transfer.columns import Naming
-from shardcrawl.pipelines.transfer.times import parse_zone
 
 HEADER = ("title", "author", "url")
 POSTS = [
@@ -151,7 +151,12 @@ def test_every_form_gives_the_same_rows(place, kind):
 
 @pytest.mark.parametrize(
     ("title", "encoding"),
-    [("Café crème à Paris", "cp1252"), ("資料庫分表的實踐與心得", "big5"), ("資料庫的實踐", "gbk")],
+    [
+        ("Café crème à Paris", "cp1252"),
+        ("資料庫分表的實踐與心得", "big5"),
+        ("資料庫的實踐", "gbk"),
+        ("こんにちは", "shift_jis"),
+    ],
 )
 def test_other_encodings_are_told_apart(place, title, encoding):
     place.load(place.write(table([HEADER, (title, "", "http://example.org/")]).encode(encoding)))
@@ -159,7 +164,7 @@ def test_other_encodings_are_told_apart(place, title, encoding):
 
 
 @pytest.mark.parametrize(
-    ("title", "encoding"), [("Привет, это новая статья", "cp1251"), ("こんにちは", "shift_jis")]
+    ("title", "encoding"), [("Привет, это новая статья", "cp1251"), ("Καλημέρα κόσμε", "cp1253")]
 )
 def test_an_unclear_encoding_is_asked_for(place, title, encoding):
     path = place.write(table([HEADER, (title, "", "http://example.org/")]).encode(encoding))

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from shardcrawl.pipelines.errors import ConfigError
-from shardcrawl.pipelines.transfer.times import parse_zone
+from shardcrawl.pipelines.moments import parse_zone
 from tests.pipelines.transfer.test_resume import stop_after
 
 pytestmark = pytest.mark.usefixtures("always_resume")
