@@ -1,23 +1,171 @@
-"""The state of frontier and store, as data and as text."""
+"""The one status of a crawl. The terminal, the dashboard and the API all draw these values.
+
+Store and frontier are read apart, so that an outage of one hides nothing of the other. The docstrings of
+the classes are part of the API's documentation.
+"""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Literal
 
-from shardcrawl.crawler.cli.tables import table
 from shardcrawl.crawler.frontier import open_frontier
-from shardcrawl.crawler.frontier.base import SiteStatus
+from shardcrawl.crawler.frontier.base import HostStatus, NodeStatus, SiteStatus, SpiderStatus, Status
 from shardcrawl.crawler.frontier.naming import url_of
 from shardcrawl.crawler.node.heartbeat import SILENT_AFTER_S
 from shardcrawl.pipelines import trends
+from shardcrawl.pipelines.clean import encodable
 from shardcrawl.pipelines.config import Config, hide_passwords
-from shardcrawl.pipelines.store import open_store
-from shardcrawl.pipelines.words import duration, plural, printable
+from shardcrawl.pipelines.store import Store
+
+CrawlState = Literal["crawling", "paused", "idle", "stalled", "stopped"]
+
+PERIODS = {"1h": (1, 60), "24h": (30, 48), "7d": (180, 56), "30d": (1440, 30)}  # Minutes a step, and steps.
 
 _QUIET_PAGES = 100
 _QUIET_S = 7 * 24 * 3600
+
+
+@dataclass
+class Step:
+    """Items offered to the store in the step that starts at `time`."""
+
+    time: datetime
+    new: int
+    duplicate: int
+
+
+@dataclass
+class ShardFill:
+    """`server` is empty on the primary."""
+
+    name: str
+    state: str
+    server: str
+    rows: int
+    size: int
+    first_id: int
+    last_id: int
+
+
+@dataclass
+class StoreReport:
+    """`duplicate_rate` is from 0 to 1 over `activity`, or null if that is quiet."""
+
+    location: str
+    rows: int
+    activity: list[Step]
+    duplicate_rate: float | None
+    shards: list[ShardFill]
+    counts: trends.Lag
+
+
+@dataclass
+class DeadLetter:
+    """A request that was given up. Its headers and cookies are never shown."""
+
+    spider: str
+    url: str
+    cause: str
+    died_at: datetime
+    host: str
+
+
+@dataclass
+class FrontierReport:
+    """The totals cover everything. Hosts, sites and dead letters are the `limit` most telling. `state` is
+    `crawling`; `paused` if all hosts with work are; `idle` if nodes run with nothing to do; `stalled` if work
+    waits and no node runs; or `stopped`. A node that is not among `live_nodes` has a rate of 0."""
+
+    location: str
+    state: CrawlState
+    warnings: list[str]
+    queued: int
+    leased: int
+    dead: int
+    host_count: int
+    spiders: list[SpiderStatus]
+    nodes: list[NodeStatus]
+    live_nodes: list[str]
+    hosts: list[HostStatus]
+    sites: list[SiteStatus]
+    stopped_sites: list[SiteStatus]
+    dead_letters: list[DeadLetter]
+
+
+def report_store(store: Store, config: Config, period: str = "1h") -> StoreReport:
+    """`period` is one of `PERIODS`, and says how far back the activity goes."""
+    activity = _activity(store, *PERIODS[period])
+    offered = sum(step.new + step.duplicate for step in activity)
+    shards = [
+        ShardFill(
+            shard.name, shard.state, shard.server, shard.rows, shard.size, shard.first_id, shard.last_id
+        )
+        for shard in store.shards()
+    ]
+    return StoreReport(
+        location=store.location,
+        rows=sum(shard.rows for shard in shards),
+        activity=activity,
+        duplicate_rate=sum(step.duplicate for step in activity) / offered if offered else None,
+        shards=shards,
+        counts=trends.lag(store, config),
+    )
+
+
+def report_frontier(config: Config, limit: int = 20) -> FrontierReport:
+    # It is opened each time, so that a frontier that appears, is replaced or comes back is simply there.
+    with closing(open_frontier(config, read_only=True)) as frontier:
+        status, location, warnings = frontier.status(limit), frontier.location, frontier.warnings()
+    live = [node for node in status.nodes if node.heartbeat_age_s < SILENT_AFTER_S]
+    now = time.time()
+    return FrontierReport(
+        location=location,
+        state=crawl_state(status, live),
+        warnings=warnings,
+        queued=sum(spider.queued for spider in status.spiders),
+        leased=sum(spider.leased for spider in status.spiders),
+        dead=sum(spider.dead for spider in status.spiders),
+        host_count=status.host_count,
+        spiders=list(status.spiders),
+        nodes=[node if node in live else replace(node, pages_per_s=0.0) for node in status.nodes],
+        live_nodes=[node.node for node in live],
+        hosts=[replace(host, reason=showable(host.reason)) for host in status.hosts],
+        sites=list(status.sites),
+        stopped_sites=[site for site in status.sites if site.site and has_stopped(site, now)],
+        dead_letters=[
+            DeadLetter(
+                letter.spider,
+                showable(url_of(letter.payload)),
+                showable(letter.cause),
+                datetime.fromtimestamp(letter.died_at, UTC),
+                letter.host,
+            )
+            for letter in status.dead_letters
+        ],
+    )
+
+
+def crawl_state(status: Status, live_nodes: Sequence[NodeStatus]) -> CrawlState:
+    with_work = {spider.spider for spider in status.spiders if spider.queued or spider.leased}
+    if not live_nodes:
+        return "stalled" if with_work else "stopped"
+    if not with_work:
+        return "idle"
+    # A node takes only its own spider's requests.
+    if with_work.isdisjoint(node.spider for node in live_nodes):
+        return "stalled"
+    paused_hosts = sum(1 for host in status.hosts if host.queued and is_paused(host))
+    if paused_hosts >= max(status.host_count, 1) and not any(spider.leased for spider in status.spiders):
+        return "paused"
+    return "crawling"
+
+
+def is_paused(host: HostStatus) -> bool:
+    """Whether the host waits for some other reason than its usual delay."""
+    return host.due_in_ms > 0 and host.reason not in ("", "delay")
 
 
 def has_stopped(site: SiteStatus, now: float) -> bool:
@@ -26,112 +174,15 @@ def has_stopped(site: SiteStatus, now: float) -> bool:
     return site.pages_since_item >= _QUIET_PAGES or (site.pages_since_item > 0 and silent_s >= _QUIET_S)
 
 
-def gather(config: Config, limit: int) -> dict[str, Any]:
-    """Plain JSON. A dead letter gives its URL, never its payload, which may hold cookies."""
-    with closing(open_frontier(config, read_only=True)) as frontier:
-        status, location, warnings = frontier.status(limit), frontier.location, frontier.warnings()
-    now = time.time()
-    with open_store(config, read_only=True) as store:
-        return {
-            "frontier": location,
-            "warnings": warnings,
-            "queued": sum(spider.queued for spider in status.spiders),
-            "leased": sum(spider.leased for spider in status.spiders),
-            "dead": sum(spider.dead for spider in status.spiders),
-            "spiders": [asdict(spider) for spider in status.spiders],
-            "nodes": [asdict(node) for node in status.nodes],
-            "host_count": status.host_count,
-            "hosts": [asdict(host) for host in status.hosts],
-            "stopped_sites": [asdict(site) for site in status.sites if site.site and has_stopped(site, now)],
-            "dead_letters": [
-                {name: getattr(letter, name) for name in ("spider", "host", "cause", "died_at")}
-                | {"url": hide_passwords(url_of(letter.payload))}
-                for letter in status.dead_letters
-            ],
-            "store": store.location,
-            "rows": store.last_id(),
-            "shards": [
-                {
-                    name: getattr(shard, name)
-                    for name in ("name", "first_id", "last_id", "rows", "state", "server")
-                }
-                for shard in store.shards()
-            ],
-            "trends": asdict(trends.lag(store, config)),
-        }
+def showable(text: str) -> str:
+    """`text` with no password, and no character that UTF-8 cannot hold."""
+    return hide_passwords(encodable(text))
 
 
-def render(state: dict[str, Any], limit: int) -> str:
-    now = time.time()
-    lag = state["trends"]
-    lines = [
-        f"Frontier  {state['frontier']}: {state['queued']:,} queued, {state['leased']:,} leased, "
-        f"{plural(state['dead'], 'dead letter')}",
-        f"Store     {state['store']}: {plural(state['rows'], 'row')} "
-        f"in {plural(len(state['shards']), 'shard')}",
-        f"Trends    {lag['counter']} counter, {plural(lag['behind'], 'row')} behind"
-        + ("" if lag["unpublished"] is None else f"; {lag['unpublished']:,} not yet in Kafka")
-        + (f"; {plural(lag['set_aside'], 'message')} set aside" if lag["set_aside"] else ""),
-        *(f"Warning   {warning}" for warning in state["warnings"]),
-    ]
-    lines += _table(
-        ("Node", "Pages/s", "Pages", "New", "Errors", "Last heartbeat"),
-        (
-            (
-                node["node"],
-                f"{node['pages_per_s']:.1f}",
-                *(node["counts"].get(name, 0) for name in ("pages", "new", "errors")),
-                f"{duration(node['heartbeat_age_s'])} ago"
-                + " (silent)" * (node["heartbeat_age_s"] > SILENT_AFTER_S),
-            )
-            for node in state["nodes"]
-        ),
-    )
-    lines += _table(
-        ("Host", "Queued", "Delay", "Due", "Why it waits"),
-        (
-            (
-                host["host"],
-                host["queued"],
-                f"{host['delay_ms'] / 1000:g} s",
-                f"in {duration(host['due_in_ms'] / 1000)}" if host["due_in_ms"] > 0 else "now",
-                host["reason"],
-            )
-            for host in state["hosts"]
-        ),
-    )
-    lines += _table(
-        ("Site that stopped yielding", "Pages since an item", "Last item"),
-        (
-            (
-                site["site"],
-                site["pages_since_item"],
-                f"{duration(now - at)} ago" if (at := site["last_item_at"]) else "never",
-            )
-            for site in state["stopped_sites"]
-        ),
-    )
-    lines += _table(
-        ("Dead letter", "Cause"), ((each["url"], each["cause"]) for each in state["dead_letters"])
-    )
-    if state["dead"]:
-        lines.append("`shardcrawl requeue` tries them again.")
-    lines += _table(
-        ("Shard", "Ids", "Rows", "State", "Server"),
-        (
-            (
-                shard["name"],
-                f"{shard['first_id']:,}-{shard['last_id']:,}",
-                shard["rows"],
-                shard["state"],
-                shard["server"],
-            )
-            for shard in state["shards"][-limit:]
-        ),
-    )
-    return printable("\n".join(lines))
-
-
-def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    lines = table(head, rows)
-    return ["", *lines] if lines else []
+def _activity(store: Store, minutes: int, count: int) -> list[Step]:
+    """The last `count` steps, the quiet ones too."""
+    step_s = 60 * minutes
+    last = datetime.fromtimestamp(time.time() // step_s * step_s, UTC)
+    times = [last - timedelta(seconds=back * step_s) for back in reversed(range(count))]
+    busy = {moment: counts for moment, *counts in store.activity(times[0], minutes)}
+    return [Step(moment, *busy.get(moment, (0, 0))) for moment in times]

@@ -9,7 +9,7 @@ from fastapi import Query as Param
 from starlette.responses import StreamingResponse
 
 from shardcrawl.crawler.web.export import MEDIA_TYPES, export
-from shardcrawl.crawler.web.health import Health
+from shardcrawl.crawler.web.monitor import Status
 from shardcrawl.crawler.web.params import (
     By,
     CursorText,
@@ -62,8 +62,7 @@ def search_items(services: Services, form: Search, cursor: CursorText = "", limi
 @router.get("/items/{id}")
 def get_item(services: Services, id: Annotated[str, Path(description="An item's opaque id.")]) -> Item:
     """One item, as the store has it now."""
-    with services.backend.finder() as finder:
-        item = finder.item(id)
+    item = services.backend.find(lambda finder: finder.item(id))
     if item is None:
         raise HTTPException(404, "This store has no item with that id.")
     return item
@@ -79,16 +78,14 @@ def look_up(
     ] = "",
 ) -> Lookup:
     """Is this title and author stored? It asks the store by key, so the answer never lags."""
-    with services.backend.finder() as finder:
-        item = finder.lookup(title, author, url)
+    item = services.backend.find(lambda finder: finder.lookup(title, author, url))
     return Lookup(item is not None, item)
 
 
 @router.get("/author")
 def get_author(services: Services, name: Name) -> Author:
     """How many items an author has, and when they were crawled. /api/items?author= lists them."""
-    with services.backend.finder() as finder:
-        author = finder.author(name)
+    author = services.backend.find(lambda finder: finder.author(name))
     if author is None:
         raise HTTPException(404, "This store has no item by that author.")
     return author
@@ -116,9 +113,9 @@ def export_items(
 
 
 @router.get("/status")
-def get_status(services: Services, period: Period = "1h") -> Health:
+def get_status(services: Services, period: Period = "1h", limit: Limit = PAGE_SIZE) -> Status:
     """All that the dashboard shows. It answers 200 in an outage too: see store_error and frontier_error."""
-    return services.monitor.health(period)
+    return services.monitor.status(period, limit)
 
 
 @router.get("/trends")

@@ -2,9 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from collections.abc import Callable
+from typing import Self, TypeVar
 
 from shardcrawl.crawler.web.follower import Follower
 from shardcrawl.crawler.web.pool import StorePool
@@ -15,6 +14,8 @@ from shardcrawl.pipelines.search.indexer import Indexer
 from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder, Page
 from shardcrawl.pipelines.store import Store
+
+T = TypeVar("T")
 
 _FIRST_STEP_SECONDS = 5.0
 _TIDY_SECONDS = 600.0  # Old hours are rolled up even when nothing new is stored.
@@ -56,14 +57,11 @@ class Backend:
     def snapshot(self) -> Snapshot:
         return self._indexer.snapshot
 
-    @contextmanager
-    def finder(self) -> Iterator[Finder]:
-        with self.pool.store() as store:
-            yield Finder(store, self.snapshot())
+    def find(self, question: Callable[[Finder], T]) -> T:
+        return self.pool.ask(lambda store: question(Finder(store, self.snapshot())))
 
     def page(self, query: Query, cursor: str, limit: int) -> Page:
-        with self.finder() as finder:
-            page = finder.page(query, cursor, limit)
+        page = self.find(lambda finder: finder.page(query, cursor, limit))
         page.index_error = self.indexing.error if page.unindexed else None
         return page
 
@@ -77,8 +75,7 @@ class Backend:
         if self._counts is None:
             return False
         # Asked on a read-only connection, so that `serve` never makes a store.
-        with self.pool.store() as store:
-            lag = trends.lag(store, self.config)
+        lag = self.pool.ask(lambda store: trends.lag(store, self.config))
         if lag.counter != "default" or not (lag.behind or (lag.counted and time.monotonic() > self._tidy_at)):
             return False
         self._tidy_at = time.monotonic() + _TIDY_SECONDS

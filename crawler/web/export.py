@@ -2,11 +2,13 @@
 
 import io
 from collections.abc import Iterator
+from functools import partial
 
 from shardcrawl.crawler.web.backend import Backend
 from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.query import Query
-from shardcrawl.pipelines.search.results import Finder
+from shardcrawl.pipelines.search.results import Finder, Stretch
+from shardcrawl.pipelines.store import Store
 from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
 from shardcrawl.pipelines.transfer.writers import Batches, write_csv, write_csv_with_bom, write_jsonl
 
@@ -28,11 +30,13 @@ def export(backend: Backend, query: Query, file_format: str) -> Iterator[bytes]:
         has_header = file_format == "csv" and not first
         return output.getvalue().partition(b"\n")[2] if has_header else output.getvalue()
 
+    def read(cursor: Cursor | None, store: Store) -> Stretch:
+        return Finder(store, snapshot).stretch(query, cursor, _BATCH)
+
     cursor: Cursor | None = None
     while True:
-        with backend.pool.store() as store:
-            finder = Finder(store, snapshot)
-            rows, _, rest = finder.stretch(query, cursor, _BATCH)
+        finder = backend.pool.ask(lambda store: Finder(store, snapshot))
+        rows, _, rest = backend.pool.ask(partial(read, cursor), slow=True)
         cells = [
             [finder.ids.item_text(row.id) if name == "id" else getattr(row, name) for name in EXPORT_FIELDS]
             for row in rows

@@ -40,7 +40,7 @@ def author(request: Request, services: Services, name: str = "", cursor: str = "
 
 @router.get("/dashboard")
 def dashboard(request: Request, services: Services, period: Period = "1h") -> HTMLResponse:
-    health, say = services.monitor.health(period), Language.of(request).say
+    health, say = services.monitor.status(period, PAGE_SIZE), Language.of(request).say
     steps = health.store.activity if health.store else []
     times = [step.time for step in steps]
     rates = [100 * s.duplicate / (s.new + s.duplicate) if s.new + s.duplicate else None for s in steps]

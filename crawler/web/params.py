@@ -7,8 +7,9 @@ from fastapi import Depends, Request
 from fastapi import Query as Param
 from pydantic import BeforeValidator
 
+from shardcrawl.crawler.report.status import PERIODS
 from shardcrawl.crawler.web.backend import Backend
-from shardcrawl.crawler.web.health import PERIODS, Monitor
+from shardcrawl.crawler.web.monitor import Monitor
 from shardcrawl.crawler.web.trending import ORDERS, Trending
 from shardcrawl.pipelines.search.query import MAX_CLAUSES, MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE, SORTS, Query
 from shardcrawl.pipelines.trends import KINDS

@@ -1,14 +1,45 @@
-"""A few store connections, shared by any number of requests."""
+"""A few store connections, shared by any number of requests, none of which waits long for a frozen server.
+
+A driver cannot be interrupted while it waits for a reply. So each call runs on a thread of its own, which the
+request leaves behind when its time is up.
+"""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
 
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.store import Store
 
-_WAIT_SECONDS = 30
+T = TypeVar("T")
+
+ANSWER_SECONDS = 4.0  # So that a page can name the cause within five.
+_SLOW_SECONDS = 60.0
+_LOOK_SECONDS = 0.2
+
+
+def in_time(server: str, call: Callable[[], T], seconds: float | None = None) -> T:
+    """What `call` returns. Raises `UnavailableError`, naming `server`, if that takes too long."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # An executor's threads would keep the process from ending while they hang.
+    threading.Thread(target=run, daemon=True).start()
+    if not wait([outcome], seconds or ANSWER_SECONDS).done:
+        raise _silence(server)
+    return outcome.result()
+
+
+def _silence(server: str) -> UnavailableError:
+    return UnavailableError(f"{server} does not answer. Check whether its server is frozen or overloaded.")
 
 
 class StorePool:
@@ -17,18 +48,32 @@ class StorePool:
     def __init__(self, config: Config, size: int) -> None:
         self._idle = [Store(config, read_only=True) for _ in range(size)]
         self._free = threading.Semaphore(size)
+        self._last_taken = time.monotonic()
         self.location = self._idle[0].location
 
-    @contextmanager
-    def store(self) -> Iterator[Store]:
-        if not self._free.acquire(timeout=_WAIT_SECONDS):
-            raise UnavailableError(f"{self.location} is too slow to answer. Check its server.")
+    def ask(self, question: Callable[[Store], T], *, slow: bool = False) -> T:
+        """What `question` returns for a store. A `slow` one may take a minute, if the store is awake."""
+        if slow:
+            self.check()
+        # A long queue is fine as long as it moves.
+        while not self._free.acquire(timeout=_LOOK_SECONDS):
+            if time.monotonic() - self._last_taken > ANSWER_SECONDS:
+                raise _silence(self.location)
+        self._last_taken = time.monotonic()
         store = self._idle.pop()  # The last used, so that a quiet app holds a single connection.
-        try:
-            yield store
-        finally:
-            self._idle.append(store)
-            self._free.release()
+
+        def answer() -> T:
+            try:
+                return question(store)
+            finally:
+                self._idle.append(store)
+                self._free.release()
+
+        return in_time(self.location, answer, _SLOW_SECONDS if slow else None)
+
+    def check(self) -> None:
+        """Raise within seconds if the store is away. Call it before work that has no time limit."""
+        self.ask(Store.last_id)
 
     def close(self) -> None:
         for store in self._idle:

@@ -63,34 +63,29 @@ class Trending:
             raise QueryError(f"order must be one of: {', '.join(ORDERS)}.")
         if order == "rising" and window is None:
             raise QueryError("rising compares a window with the one before. Give a window, such as 24h.")
-        return self._cache.get((by, window, order, limit), lambda: self._report(by, window, order, limit))
+        pool = self._backend.pool
+        pool.check()  # Those who wait for a shared answer must not wait for a frozen store in turn.
+        return self._cache.get(
+            (by, window, order, limit),
+            lambda: pool.ask(lambda store: self._report(store, by, window, order, limit), slow=True),
+        )
 
     def series(self, by: str, value: str, window_text: str) -> list[Point]:
         window = _window(by, window_text)
-        with self._backend.pool.store() as store:
-            store.last_id()
-            with _bad_window():
-                return _series(store, by, value, window)
+        return self._backend.pool.ask(lambda store: _series(store, by, value, window), slow=True)
 
-    def _report(self, by: str, window: trends.Window | None, order: str, limit: int) -> Trends:
-        with self._backend.pool.store() as store:
-            lag = trends.lag(store, self._backend.config)
-            with _bad_window():
-                if window and order == "rising":
-                    found = trends.rising(store, by, window, limit)
-                else:
-                    found = trends.top(store, by, window, limit)
-                listed = [
-                    Trend(
-                        *trend,
-                        _search(by, trend.value, window),
-                        _series(store, by, trend.value, window) if rank < CHARTED else None,
-                    )
-                    for rank, trend in enumerate(found)
-                ]
-                items = _series(store, None, "", window)
+    def _report(self, store: Store, by: str, window: trends.Window | None, order: str, limit: int) -> Trends:
+        lag = trends.lag(store, self._backend.config)
+        with _bad_window():
+            if window and order == "rising":
+                found = trends.rising(store, by, window, limit)
+            else:
+                found = trends.top(store, by, window, limit)
+        listed = [Trend(*trend, _search(by, trend.value, window), None) for trend in found]
+        for trend in listed[:CHARTED]:
+            trend.series = _series(store, by, trend.value, window)
         since, until = (time_of(window.start), time_of(window.end)) if window else (None, None)
-        return Trends(since, until, listed, items, lag)
+        return Trends(since, until, listed, _series(store, None, "", window), lag)
 
 
 def _window(by: str, text: str) -> trends.Window | None:
@@ -113,7 +108,8 @@ def _bad_window() -> Iterator[None]:
 
 
 def _series(store: Store, by: str | None, value: str, window: trends.Window | None) -> list[Point]:
-    return [Point(*point) for point in trends.series(store, by, value, window)]
+    with _bad_window():
+        return [Point(*point) for point in trends.series(store, by, value, window)]
 
 
 def _search(by: str, value: str, window: trends.Window | None) -> str:

@@ -21,7 +21,7 @@ class Command(LibraryCommand):
         )
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
-        from shardcrawl.crawler.report import status
+        from shardcrawl.crawler.cli import status
 
         if opts.limit < 1:
             raise UsageError("--limit must be at least 1", print_help=False)

@@ -1,0 +1,81 @@
+"""The status for the dashboard and the API: the two reports, shared by all who ask at about the same time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from shardcrawl.crawler.report.status import (
+    PERIODS,
+    FrontierReport,
+    StoreReport,
+    report_frontier,
+    report_store,
+    showable,
+)
+from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.cache import BriefCache
+from shardcrawl.crawler.web.pool import in_time
+from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.search.query import QueryError
+
+T = TypeVar("T")
+
+
+@dataclass
+class ServedStore(StoreReport):
+    """The store, and the readers that this app runs. `duplicate_rate` is from 0 to 1 over `activity`, or null
+    if that is quiet."""
+
+    unindexed: int
+    index_error: str | None
+    counts_error: str | None
+
+
+@dataclass
+class Status:
+    """A part that cannot be reached is null, and its error says why."""
+
+    at: datetime
+    store: ServedStore | None
+    store_error: str | None
+    frontier: FrontierReport | None
+    frontier_error: str | None
+
+
+class Monitor:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._stores: BriefCache[tuple[ServedStore | None, str | None]] = BriefCache()
+        self._frontiers: BriefCache[tuple[FrontierReport | None, str | None]] = BriefCache()
+
+    def status(self, period: str, limit: int) -> Status:
+        if period not in PERIODS:
+            raise QueryError(f"period must be one of: {', '.join(PERIODS)}.")
+        store = self._stores.get(period, lambda: _attempt(lambda: self._store(period)))
+        return Status(datetime.now(UTC), *store, *self.frontier(limit))
+
+    def frontier(self, limit: int = 20) -> tuple[FrontierReport | None, str | None]:
+        """The frontier's report, or why there is none."""
+
+        def read() -> FrontierReport:
+            return in_time("The frontier", lambda: report_frontier(self._backend.config, limit))
+
+        return self._frontiers.get(limit, lambda: _attempt(read))
+
+    def _store(self, period: str) -> ServedStore:
+        backend = self._backend
+        report = backend.pool.ask(lambda store: report_store(store, backend.config, period))
+        return ServedStore(
+            **vars(report),
+            unindexed=max(report.rows - backend.snapshot().checkpoint.last_id, 0),
+            index_error=backend.indexing.error,
+            counts_error=backend.counting.error,
+        )
+
+
+def _attempt(read: Callable[[], T]) -> tuple[T | None, str | None]:
+    try:
+        return read(), None
+    except ShardcrawlError as error:
+        return None, showable(str(error))
