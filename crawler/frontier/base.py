@@ -9,7 +9,7 @@ Each is safe to repeat after such an error. One thread at a time may use a `Fron
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -282,12 +282,29 @@ class Frontier(ABC):
         """
 
     @abstractmethod
-    def note(self, name: str) -> str | None:
-        """A shared text, such as a site's rules or a robots.txt."""
+    def notes(self, names: Sequence[str], renew_ms: int = 0) -> list[str | None]:
+        """The texts of these notes. notes.py says which there are, and gives them types.
+
+        A note that has less than half of `renew_ms` left gets all of it, unless the frontier is read-only.
+        """
 
     @abstractmethod
+    def put_notes(self, texts: Mapping[str, str | None], ttl_ms: int = 0) -> None:
+        """Write notes, and delete those whose text is None. A `ttl_ms` of 0 keeps them."""
+
+    @abstractmethod
+    def swap_note(self, name: str, old: str | None, new: str | None, ttl_ms: int = 0) -> bool:
+        """Write a note only if it still has the text `old`, where None is no note. True if it did."""
+
+    def note(self, name: str) -> str | None:
+        return self.notes([name])[0]
+
     def put_note(self, name: str, text: str | None, ttl_ms: int = 0, *, if_absent: bool = False) -> bool:
-        """Write a note, or delete it with None. A `ttl_ms` of 0 keeps it. False if `if_absent` stopped it."""
+        """Write or delete one note. False if `if_absent` stopped it."""
+        if if_absent:
+            return self.swap_note(name, None, text, ttl_ms)
+        self.put_notes({name: text}, ttl_ms)
+        return True
 
     @abstractmethod
     def store_mark(self) -> StoreMark | None:

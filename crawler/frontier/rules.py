@@ -8,6 +8,8 @@ from shardcrawl.crawler.frontier.base import HostStatus, Kind, Policy
 Clock = Callable[[], float]
 """Unix time in milliseconds. Given to a backend, it replaces the backend's own clock."""
 
+DAY_MS = 24 * 3600 * 1000
+GONE_MS = 90 * DAY_MS  # What is known of a site is forgotten once it has had no task for this long.
 QUIET_MS = 600_000  # A host that is idle, or a node that is silent, for this long is forgotten.
 TURN_MS = 500  # How long a due host waits for the spider whose turn it is. Longer than an idle poll.
 DRAIN_MS = 30_000  # The least time for which a busy node is given nothing, so that it can take a suspect.

@@ -1,9 +1,9 @@
 """The frontier in Redis, shared by the nodes of many machines. The logic is in the scripts under lua/."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from shardcrawl.crawler.frontier.base import (
     Added,
@@ -27,9 +27,16 @@ from shardcrawl.crawler.frontier.rules import Clock, pick_hosts
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
 
+T = TypeVar("T")
+
 # Redis serves no one else while a script runs.
 _MARKS_PER_CALL = 5000
 _LINKS_PER_CALL = 20_000
+_NOTES_PER_CALL = 2000
+
+
+def _slices(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (values[first : first + size] for first in range(0, len(values), size))
 
 
 def _fitting(settlements: Sequence[Settlement]) -> int:
@@ -66,8 +73,7 @@ class RedisFrontier(Frontier):
         )
 
     def mark_seen(self, spider: str, fingerprints: Sequence[int]) -> None:
-        for first in range(0, len(fingerprints), _MARKS_PER_CALL):
-            part = fingerprints[first : first + _MARKS_PER_CALL]
+        for part in _slices(fingerprints, _MARKS_PER_CALL):
             self._write("mark_seen", spider=spider, fingerprints=list(map(str, part)))
 
     def exchange(self, spider: str, report: Report) -> Reply:
@@ -110,12 +116,21 @@ class RedisFrontier(Frontier):
             generation=f"{client.session}-{reply['generation']}",
         )
 
-    def note(self, name: str) -> str | None:
-        text = self._client.run("note", {"name": name})
-        return None if text is False else str(text)
+    def notes(self, names: Sequence[str], renew_ms: int = 0) -> list[str | None]:
+        if self._read_only:
+            renew_ms = 0
+        texts = []
+        for part in _slices(names, _NOTES_PER_CALL):
+            texts += self._client.run("notes", {"names": part, "renew_ms": renew_ms})
+        return [None if text is False else text for text in texts]
 
-    def put_note(self, name: str, text: str | None, ttl_ms: int = 0, *, if_absent: bool = False) -> bool:
-        return bool(self._write("put_note", name=name, text=text, ttl_ms=ttl_ms, if_absent=if_absent))
+    def put_notes(self, texts: Mapping[str, str | None], ttl_ms: int = 0) -> None:
+        notes = [(name, False if text is None else text) for name, text in texts.items()]
+        for part in _slices(notes, _NOTES_PER_CALL):
+            self._write("put_notes", notes=part, ttl_ms=ttl_ms)
+
+    def swap_note(self, name: str, old: str | None, new: str | None, ttl_ms: int = 0) -> bool:
+        return bool(self._write("swap_note", name=name, old=old, new=new, ttl_ms=ttl_ms))
 
     def store_mark(self) -> StoreMark | None:
         last_id, position = self._client.run("store_mark")

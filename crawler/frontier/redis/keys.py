@@ -10,7 +10,7 @@ Shared by all spiders:
     backlog        zset  host by its number of queued and waiting tasks, for status.
     leases         hash  token -> lease. Written by `exchange`; gone when settled or expired.
     expiries       zset  token by when it expires.
-    notes          hash  name -> text. Written by `put_note`; swept when expired.
+    notes          hash  name -> text. Written by `put_notes`; swept when expired.
     note_expiries  zset  name by when it expires.
     nodes          hash  node -> its last heartbeat. Gone when it leaves; swept when silent.
     probe          -     Never exists. Writing to it tells whether Redis has room.

@@ -16,12 +16,13 @@ _LIBRARIES = {
     "exchange": (*_QUEUEING, "dead", "leases", "dealer"),
     "forget_marks": ("marks",),
     "mark_seen": ("marks",),
-    "note": ("notes",),
-    "put_note": ("notes",),
+    "notes": ("notes",),
+    "put_notes": ("notes",),
     "requeue": (*_QUEUEING, "dead"),
     "reset": _QUEUEING,
     "start": _QUEUEING,
     "status": (*_QUEUEING, "dead"),
+    "swap_note": ("notes",),
     "sweep": ("marks", "hosts"),
 }
 _CONSTANTS = (

@@ -1,7 +1,7 @@
 """The frontier in one SQLite file, which the processes of one machine can share."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +18,8 @@ from shardcrawl.crawler.frontier.base import (
     StoreMark,
     Task,
 )
-from shardcrawl.crawler.frontier.rules import Clock, to_bytes, to_text
-from shardcrawl.crawler.frontier.sqlite import hosts, leases, status, upkeep
+from shardcrawl.crawler.frontier.rules import Clock
+from shardcrawl.crawler.frontier.sqlite import hosts, leases, notes, status, upkeep
 from shardcrawl.crawler.frontier.sqlite.database import Database, Transaction
 from shardcrawl.crawler.frontier.sqlite.runs import Run, mark_seen
 
@@ -46,21 +46,13 @@ def _outlook(tx: Transaction, spider: str) -> _Outlook:
     )
 
 
-def _note(tx: Transaction, name: str) -> bytes | None:
-    text: bytes | None = tx.value(
-        "SELECT text FROM notes WHERE name = ? AND (expires_at IS NULL OR expires_at > ?)",
-        to_bytes(name),
-        tx.now,
-    )
-    return text
-
-
 class SqliteFrontier(Frontier):
     def __init__(
         self, path: Path, policy: Policy, *, read_only: bool = False, clock: Clock | None = None
     ) -> None:
         self._database = Database(path, policy, read_only, clock)
         self._transaction = self._database.transaction
+        self._read_only = read_only
         self.location = str(path)
 
     def start(self, spider: str, site: str, tasks: Sequence[Task]) -> Started:
@@ -103,20 +95,25 @@ class SqliteFrontier(Frontier):
         next_due_ms = None if dealer.held_back else outlook.next_due_ms
         return Reply(settled, lost, dealer.leases, outlook.pending, next_due_ms, outlook.generation)
 
-    def note(self, name: str) -> str | None:
+    def notes(self, names: Sequence[str], renew_ms: int = 0) -> list[str | None]:
         with self._transaction(write=False) as tx:
-            text = _note(tx, name)
-        return None if text is None else to_text(text)
+            texts = [notes.read(tx, name) for name in names]
+            ageing = notes.ageing(tx, names, renew_ms) if renew_ms and not self._read_only else []
+        if ageing:
+            with self._transaction(write=True) as tx:
+                notes.renew(tx, ageing, renew_ms)
+        return texts
 
-    def put_note(self, name: str, text: str | None, ttl_ms: int = 0, *, if_absent: bool = False) -> bool:
+    def put_notes(self, texts: Mapping[str, str | None], ttl_ms: int = 0) -> None:
         with self._transaction(write=True) as tx:
-            if if_absent and _note(tx, name) is not None:
+            for name, text in texts.items():
+                notes.write(tx, name, text, ttl_ms)
+
+    def swap_note(self, name: str, old: str | None, new: str | None, ttl_ms: int = 0) -> bool:
+        with self._transaction(write=True) as tx:
+            if notes.read(tx, name) != old:
                 return False
-            if text is None:
-                tx.run("DELETE FROM notes WHERE name = ?", to_bytes(name))
-            else:
-                expires_at = tx.now_up + ttl_ms if ttl_ms > 0 else None
-                tx.run("REPLACE INTO notes VALUES (?, ?, ?)", to_bytes(name), to_bytes(text), expires_at)
+            notes.write(tx, name, new, ttl_ms)
             return True
 
     def store_mark(self) -> StoreMark | None:
