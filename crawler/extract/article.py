@@ -1,119 +1,62 @@
-"""The title and authors of a page."""
+"""One call that turns HTML into a title, authors, a published time and a kind of page."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
 
-from selectolax.lexbor import LexborNode
-
-from shardcrawl.crawler.extract import byline_marks, byline_metadata, byline_text, layout
-from shardcrawl.crawler.extract.authors import ENOUGH, Byline, bylines
-from shardcrawl.crawler.extract.declared import site_names
-from shardcrawl.crawler.extract.document import Document
-from shardcrawl.crawler.extract.text import has_cjk, tidy
-from shardcrawl.crawler.extract.titles import CONVINCING, Headline, headlines
-from shardcrawl.crawler.extract.top import SMALL_BYTES, Splitter
+from shardcrawl.crawler.extract.date.written import Clock, parse_date
+from shardcrawl.crawler.extract.found import find
+from shardcrawl.crawler.extract.kind.kinds import classify
+from shardcrawl.crawler.extract.model import Candidate, PageKind, Published
+from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.urls import canonical
-
-OPENING_LINES = 16
-DESCRIBED_LINES = 6  # Enough where JSON-LD describes an article and names its author.
-OPENING_STEPS = 260
-UNANIMOUS_STEPS = 40
-LIKELY = 7.0  # The score of an <h1> in the article that resembles the declared title.
 
 
 @dataclass(slots=True)
 class Extraction:
     title: str  # Empty if the page has none.
     authors: list[str]
-    title_candidates: list[Headline]  # Best first.
-    author_candidates: list[Byline]  # Best first. The first won only if `authors` is not empty.
-    anchor: Headline | None = field(repr=False)  # The best candidate that stands on the page.
-    opening: list[layout.Line] = field(repr=False)  # The text right after the headline.
+    title_candidates: Sequence[Candidate]  # Best first.
+    author_candidates: Sequence[Candidate]  # Best first. The first won only if `authors` is not empty.
+    published_at: Published | None = None
+    date_candidates: Sequence[Candidate] = ()
+    kind: PageKind = PageKind.OTHER
+    why: str = ""  # The reason for `kind`.
+    sure: bool = True  # False if `kind` is a close call.
+    has_headline: bool = False  # False if `title` is empty, or is only the site's name.
 
 
-def extract(html: str, url: str) -> Extraction:
-    """The headline and the authors of the page at `url`, whether or not it is a post. It never raises."""
-    return examine(html.encode(errors="replace"), canonical(url) or "http://invalid/")[1]
+def extract(html: str, url: str, fetched_at: datetime | None = None) -> Extraction:
+    """What the page at `url` says of itself, whether or not it is a post. It never raises.
+
+    Without `fetched_at`, "3 hours ago" is no date.
+    """
+    return examine(html, canonical(url) or "http://invalid/", clock_for(fetched_at))[1]
 
 
-def examine(html: bytes, url: str, *, whole: bool = False) -> tuple[Document, Extraction]:
-    """Most of a long page is its text, so only its top is parsed, if that leaves no doubt."""
-    if whole:
-        document = Document(html, url)
-        return document, _analyse(document)
-    splitter = Splitter(html)
-    if part := splitter.short():
-        document = Document(part.html, url, part.rest)
-        found = _analyse(document)
-        if _is_settled(found, splitter):
-            return document, found
-    part = splitter.full()
-    document = Document(part.html, url, part.rest)
-    return document, _analyse(document)
+def clock_for(fetched_at: datetime | None, zone: tzinfo | None = None) -> Clock:
+    """A naive `fetched_at` is in this machine's zone, as `datetime.now()` gives it."""
+    if fetched_at and fetched_at.tzinfo is None:
+        fetched_at = fetched_at.astimezone()
+    return Clock(fetched_at, zone)
 
 
-def _is_settled(found: Extraction, splitter: Splitter) -> bool:
-    if not found.title_candidates or (best := found.title_candidates[0]).score < LIKELY:
-        return False
-    if best.score >= CONVINCING and found.author_candidates:
-        byline = found.author_candidates[0]
-        if byline.visible or (best.confirmed and "JSON-LD" in " ".join(byline.reasons)):
-            return True
-    # Anything less sure stands only if the rest of the page shows no rival <h1> and no byline.
-    enough = bool(found.authors) or len(found.opening) > 2
-    return enough and not has_cjk(found.title) and splitter.rest_is_unsigned()
-
-
-def _opening(start: LexborNode | None, regions: layout.Regions, inside: bool, most: int) -> list[layout.Line]:
-    """Enough lines to hold a byline, and to tell text from a list."""
-    lines = []
-    prose = links = 0
-    for line in layout.lines_after(start, regions, OPENING_STEPS, inside=inside) if start is not None else ():
-        lines.append(line)
-        prose += len(line.text) if len(line.text) - line.linked > 100 else 0
-        links = links + 1 if line.linked else 0
-        if len(lines) == most or links > 8 or (prose > 450 and len(lines) > 3):
-            break
-    return lines
-
-
-def _unanimous(document: Document, regions: layout.Regions) -> Extraction | None:
-    """The short way, for an article whose metadata repeats its <h1> and the byline below that exactly."""
-    source, title = "og:title", document.first("og:title")
-    if len(document.articles) == 1:
-        source, title = "JSON-LD", document.articles[0].get("headline") or ""
-    elif document.first("og:type") != "article":
-        return None
-    plain = (node for node in document.headings[:3] if node.tag == "h1" and next(node.iter(), None) is None)
-    node = next((node for node in plain if node.text().strip() == title), None)
-    if node is None or not title or title != tidy(title) or title == document.first("og:site_name"):
-        return None
-    if title == document.title or byline_marks.is_forum(document):  # It may hold the site's name.
-        return None
-    declared = [*byline_metadata.from_json_ld(document), *byline_metadata.from_meta(document)]
-    for line in layout.lines_after(node, regions, UNANIMOUS_STEPS) if declared else ():
-        for seen in byline_text.from_opening([line], has_cjk(title)):
-            if any(offer.names != seen.names for offer in declared):
-                return None
-            headline = Headline(title, CONVINCING, ["<h1>", f"matches {source}"], node, confirmed=True)
-            reasons = [seen.source, *(f"{offer.source} agrees" for offer in declared)]
-            byline = Byline("; ".join(seen.names), seen.weight + len(declared), reasons, seen.names, True)
-            return Extraction(title, seen.names, [headline], [byline], headline, [line])
-    return None
-
-
-def _analyse(document: Document) -> Extraction:
-    regions = layout.Regions()
-    if len(document.html) <= SMALL_BYTES and (unanimous := _unanimous(document, regions)):
-        return unanimous
-    sites = site_names(document)
-    titles = headlines(document, regions, sites)
-    title = titles[0].text if titles else ""
-    anchor = next((each for each in titles[:4] if each.node is not None and each.score > 2), None)
-    node = anchor.node if anchor else None
-    described = len(document.articles) == 1 and "author" in document.articles[0]
-    most = DESCRIBED_LINES if described else OPENING_LINES
-    opening = _opening(node or document.tree.body, regions, node is None, most)
-    found = bylines(document, regions, title, node, opening, sites)
-    return Extraction(
-        title, found[0].names if found and found[0].score >= ENOUGH else [], titles, found, anchor, opening
+def examine(
+    html: str, url: str, clock: Clock, *, listed: bool = False, whole: bool = False
+) -> tuple[Document, Extraction]:
+    """`url` is canonical. `listed` says that a feed named the page. `whole` asks for a tree of all of it."""
+    document, found = find(html.encode(errors="replace"), url, whole=whole)
+    declared = [str(article.get("datePublished")) for article in document.articles]
+    declared.append(document.first("article:published_time", "pubdate", "date"))
+    published_at = next(filter(None, (parse_date(text, clock) for text in declared)), None)
+    has_headline = bool(found.title) and not found.title_candidates[0].names_site
+    return document, Extraction(
+        found.title,
+        found.authors,
+        found.title_candidates,
+        found.author_candidates,
+        published_at,
+        (),
+        *classify(document, found, listed),
+        has_headline,
     )

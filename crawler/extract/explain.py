@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from shardcrawl.crawler.extract.model import Candidate, Page
+from shardcrawl.crawler.extract.model import Candidate, Item, Page, Published
 from shardcrawl.pipelines.words import printable
 
 SHOWN_CANDIDATES = 6
@@ -21,15 +21,26 @@ def as_json(page: Page, url: str) -> dict[str, Any]:
         "encoding": page.encoding,
         "title": page.title,
         "authors": page.authors,
-        "items": [item._asdict() for item in page.items],
-        "entries": [entry._asdict() for entry in page.entries],
+        "published_at": _iso(page.published_at),
+        "items": [_item_json(item) for item in page.items],
+        "entries": [_item_json(entry) for entry in page.entries],
         "links": page.links,
         "next": [request._asdict() for request in page.next],
         "unmatched": page.unmatched,
         "skipped": page.skipped,
         "title_candidates": candidates(page.title_candidates),
         "author_candidates": candidates(page.author_candidates),
+        "date_candidates": candidates(page.date_candidates),
+        "feeds": page.feeds,
     }
+
+
+def _iso(published_at: Published | None) -> str | None:
+    return published_at.isoformat() if published_at else None
+
+
+def _item_json(item: Item) -> dict[str, Any]:
+    return item._asdict() | {"published_at": _iso(item.published_at)}
 
 
 def as_lines(page: Page, url: str) -> Iterator[str]:
@@ -53,18 +64,20 @@ def _lines(page: Page, url: str) -> Iterator[str]:
         yield f"Skipped   {cause}: {count}"
     items = page.items or page.entries
     yield ""
-    if page.entries:
+    if not page.items and page.entries:
         yield f"Entries: {len(items)}. Each is read from its own page."
     else:
         yield f"Would store: {len(items) or 'nothing'}"
     for item in items[:SHOWN_ITEMS]:
         yield f"  title   {item.title}"
         yield f"  author  {'; '.join(item.authors) or '(none)'}"
+        yield f"  date    {_iso(item.published_at) or '(unknown)'}"
         yield f"  url     {item.url}"
     if len(items) > SHOWN_ITEMS:
         yield f"  and {len(items) - SHOWN_ITEMS} more, which --json lists"
     yield from _table("Title", page.title_candidates, page.title)
     yield from _table("Author", page.author_candidates, "; ".join(page.authors))
+    yield from _table("Date", page.date_candidates, _iso(page.published_at) or "")
 
 
 def _table(name: str, candidates: Sequence[Candidate], chosen: str) -> Iterator[str]:
@@ -72,5 +85,5 @@ def _table(name: str, candidates: Sequence[Candidate], chosen: str) -> Iterator[
         yield ""
         yield f"{name} candidates"
     for index, each in enumerate(candidates[:SHOWN_CANDIDATES]):
-        mark = "*" if index == 0 and each.text == chosen else " "
-        yield f"{mark} {each.score:5.1f}  {each.text[:100]}  [{', '.join(each.reasons)}]"
+        star = "*" if index == 0 and each.text == chosen else " "
+        yield f"{star} {each.score:5.1f}  {each.text[:100]}  [{', '.join(each.reasons)}]"

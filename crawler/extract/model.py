@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from enum import StrEnum
 from typing import NamedTuple
+
+# An aware datetime with the page's own offset, or a date where only the day is known.
+Published = datetime | date
 
 
 class PageKind(StrEnum):
@@ -34,6 +38,7 @@ class Item(NamedTuple):
     title: str
     authors: list[str]
     url: str
+    published_at: Published | None = None
 
 
 class NextRequest(NamedTuple):
@@ -72,7 +77,7 @@ class Page:
     items: list[Item] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # Distinct, in order, and without the page itself.
     next: list[NextRequest] = field(default_factory=list)  # By the rule's `next`.
-    entries: list[Item] = field(default_factory=list)  # A feed's. Their URLs are in `links` too.
+    entries: list[Item] = field(default_factory=list)  # Of a feed or a news sitemap. They are in `links` too.
     redirect: str | None = None  # Where a prompt refresh leads. It is in `links` too.
     blocked: bool = False  # The rule's `blocked_if` matched. Nothing else was read.
     dead: bool = False  # The rule's `dead_if` matched. There are no items.
@@ -82,3 +87,6 @@ class Page:
     encoding: str = ""
     title_candidates: Sequence[Candidate] = ()  # Best first.
     author_candidates: Sequence[Candidate] = ()
+    published_at: Published | None = None  # Also where the page makes no item.
+    date_candidates: Sequence[Candidate] = ()
+    feeds: list[str] = field(default_factory=list)  # Those that the page announces, but none of comments.

@@ -4,16 +4,20 @@ import json
 import re
 import zlib
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
-from shardcrawl.crawler.extract import feeds, links, ruled
-from shardcrawl.crawler.extract.article import examine
-from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract import links
+from shardcrawl.crawler.extract.article import clock_for, examine
+from shardcrawl.crawler.extract.date.written import Clock
 from shardcrawl.crawler.extract.encoding import Decoded, decode
-from shardcrawl.crawler.extract.kinds import classify
+from shardcrawl.crawler.extract.feeds import entries as feed_entries
+from shardcrawl.crawler.extract.feeds import scan, sitemaps
 from shardcrawl.crawler.extract.model import Headers, Item, Limits, NextRequest, Page, PageKind
-from shardcrawl.crawler.extract.rules import SiteRule
-from shardcrawl.crawler.extract.urls import canonical, path_and_query, site_of
+from shardcrawl.crawler.extract.page.document import Document
+from shardcrawl.crawler.extract.rules import SiteRule, ruled
+from shardcrawl.crawler.extract.urls import canonical, path_and_query
+from shardcrawl.pipelines.hosts import site_of
 
 ROBOT_NAME = "shardcrawl"
 PROMPT_REFRESH_SECONDS = 5
@@ -48,12 +52,13 @@ def read(
     method: str = "GET",
     request_body: str = "",
     limits: Limits = _LIMITS,
+    fetched_at: datetime | None = None,
 ) -> Page:
     """Read a successful reply from `url`, an http(s) URL. No bytes make it raise.
 
-    `hint` is the feed entry that led here. It marks the page as a post, and gives the title or the authors
-    if the page has none; it never overrules the page. `method` and `request_body` are those of the request,
-    from which a rule's next one is made.
+    `hint` is the feed entry that led here. It says that the page is a post, and gives the title, the authors
+    or the published time if the page has none; it never overrules the page. `method` and `request_body` are
+    those of the request, from which a rule's next one is made. "3 hours ago" counts from `fetched_at`.
     """
     url = canonical(url) or "http://invalid/"
     skipped: dict[str, int] = {}
@@ -62,7 +67,8 @@ def read(
     if body.startswith(_FILE_SIGNATURES):
         return Page(PageKind.OTHER, "not a page", skipped={"not_a_page": 1})
     decoded = decode(body, headers.content_type)
-    reply = _Reply(decoded, NextRequest(url, method, request_body), headers, rule, limits)
+    clock = clock_for(fetched_at, rule.zone if rule else None)
+    reply = _Reply(decoded, NextRequest(url, method, request_body), headers, rule, limits, clock)
     page = reply.read(keep_all, hint)
     page.encoding = decoded.encoding
     page.skipped |= skipped
@@ -97,8 +103,10 @@ class _Reply:
         headers: Headers,
         rule: SiteRule | None,
         limits: Limits,
+        clock: Clock,
     ) -> None:
-        self.text, self.encoding, self.utf8 = decoded
+        self.text, self.encoding = decoded
+        self.clock = clock
         self.request = request
         self.url = request.url
         self.headers = headers
@@ -110,11 +118,11 @@ class _Reply:
     def read(self, keep_all: bool, hint: Item | None) -> Page:
         start = self.text[:4096].lstrip()
         media_type = self.headers.content_type.partition(";")[0].strip().lower()
-        root = feeds.root_name(self.text) if start.startswith("<") else ""
+        root = scan.root_name(self.text) if start.startswith("<") else ""
         if root in ("urlset", "sitemapindex"):
-            return self._sitemap(feeds.sitemap_locations(self.text))
+            return self._sitemap(sitemaps.locations(self.text))
         if root in ("rss", "feed", "rdf") and not (self.rule and self.rule.item == "item"):
-            return self._feed(*feeds.xml_feed(self.text, self.url))
+            return self._feed(*feed_entries.xml_feed(self.text, self.url, self.clock))
         if opening := _JSONP.match(start):
             try:
                 offset = self.text.index(start[:1]) + opening.end()
@@ -138,21 +146,22 @@ class _Reply:
     def _sitemap(self, locations: Iterable[str]) -> Page:
         # Robots directives are not applied: sitemaps and feeds say noindex of themselves.
         page = Page(PageKind.SITEMAP, "a sitemap")
+        page.entries = sitemaps.news_entries(self.text, self.url, self.clock)[: self.limits.links]
         self._add_links(page, locations, self.url)
         return page
 
     def _feed(self, entries: list[Item], more: list[str]) -> Page:
         page = Page(PageKind.FEED, "a feed")
-        first: dict[str, Item] = {}
-        for entry in entries:
-            first.setdefault(entry.url, entry)
-        page.entries = list(first.values())[: self.limits.links]
-        self._add_links(page, [*first, *more], self.url)
+        # An entry that shares its page with others cannot be read from there, so it is an item as it stands.
+        page.entries, page.items = feed_entries.set_apart(entries[: self.limits.links])
+        if len(entries) > self.limits.links:
+            page.skipped["too_many_links"] = len(entries) - self.limits.links
+        self._add_links(page, [*(entry.url for entry in page.entries), *more], self.url)
         return page
 
     def _json(self, data: Any) -> Page:
-        if feeds.is_json_feed(data) and not (self.rule and self.rule.item):
-            return self._feed(*feeds.json_feed(data, self.url))
+        if feed_entries.is_json_feed(data) and not (self.rule and self.rule.item):
+            return self._feed(*feed_entries.json_feed(data, self.url, self.clock))
         return self._data(ruled.Source(self.text, data=data))
 
     def _data(self, source: ruled.Source) -> Page:
@@ -162,36 +171,41 @@ class _Reply:
             return page
         page = Page(PageKind.OTHER, "data that no site rule reads")
         if self.rule and self.rule.selectors:
-            ruled.apply(self.rule, source, page, self.request, self.url, Item("", [], self.url))
-            self._add_links(page, links.related(self.relations, feeds=False), self.url)
+            ruled.apply(self.rule, source, page, self.request, self.url, Item("", [], self.url), self.clock)
+            self._add_links(page, links.related(self.relations), self.url)
         return page
 
     def _html(self, keep_all: bool, hint: Item | None) -> Page:
         rule = self.rule
-        document, found = examine(self.utf8, self.url, whole=bool(rule and rule.needs_tree))
+        document, found = examine(
+            self.text, self.url, self.clock, listed=hint is not None, whole=bool(rule and rule.needs_tree)
+        )
         source = ruled.Source(self.text, document=document)
         verdict = ruled.verdict(rule, source)
         if verdict:
             return verdict
         for content in document.meta.get("robots", []) + document.meta.get(ROBOT_NAME, []):
             self.robots |= _directives(content)
-        page = Page(
-            *classify(document, found, listed=hint is not None), title=found.title, authors=found.authors
-        )
+        page = Page(found.kind, found.why, found.sure, found.title, found.authors)
+        page.published_at, page.date_candidates = found.published_at, found.date_candidates
+        relations = self.relations + document.relations
+        page.feeds = list(links.resolve(links.announced_feeds(relations), document.base, self.encoding))
         page.title_candidates, page.author_candidates = found.title_candidates, found.author_candidates
         seconds, target = links.refresh(self.headers.refresh or document.first("refresh"), document.base)
         if target and target != self.url and seconds <= PROMPT_REFRESH_SECONDS and not _in_noscript(document):
             page.kind, page.why, page.redirect = PageKind.OTHER, "it redirects", target
-        item = Item(found.title, found.authors, self._own_url(document))
+        item = Item(found.title, found.authors, self._own_url(document), found.published_at)
         if hint:
-            untitled = not item.title or found.title_candidates[0].names_site
             item = Item(
-                (hint.title if untitled else "") or item.title, item.authors or list(hint.authors), item.url
+                hint.title if hint.title and not found.has_headline else item.title,
+                item.authors or list(hint.authors),
+                item.url,
+                item.published_at or hint.published_at,
             )
         if item.title and (page.kind is PageKind.POST or (keep_all and page.kind is PageKind.LISTING)):
             page.items = [item]
         if rule and rule.selectors and not page.redirect:
-            ruled.apply(rule, source, page, self.request, document.base, item)
+            ruled.apply(rule, source, page, self.request, document.base, item, self.clock)
         # A listing's noindex speaks of the listing, not of the posts that a rule reads from it.
         if page.items and self.robots & {"noindex", "none"} and "item" not in page.matched:
             page.items, page.why = [], "robots directives say noindex"
@@ -201,8 +215,10 @@ class _Reply:
             page.links = [page.redirect] if page.redirect else []
             return page
         # A post's own feed holds its comments.
-        related = links.related(self.relations + document.relations, feeds=page.kind is not PageKind.POST)
-        self._add_links(page, [target, *links.hrefs(document), *related], document.base)
+        feeds = [] if page.kind is PageKind.POST else page.feeds
+        self._add_links(
+            page, [target, *links.hrefs(document), *links.related(relations), *feeds], document.base
+        )
         return page
 
     def _own_url(self, document: Document) -> str:

@@ -2,12 +2,15 @@
 
 import ipaddress
 import re
+import string
 from collections import Counter
+from urllib.parse import quote
 
 from ada_url import join_url
 
 from shardcrawl.pipelines.config import hide_passwords
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.hosts import site_of as site_of
 
 MAX_SEGMENT_REPEATS = 3
 MAX_SEGMENTS = 32
@@ -88,6 +91,15 @@ def canonical(url: str, base: str | None = None) -> str | None:
     return f"{url}?{query}" if query else url
 
 
+def with_fragment(url: str, base: str | None = None) -> str | None:
+    """The canonical URL, with any fragment kept."""
+    address = canonical(url, base)
+    fragment = url.strip().partition("#")[2]
+    if address and fragment:
+        return f"{address}#{quote(fragment, safe=string.punctuation, errors='replace')}"
+    return address
+
+
 def _plain_escape(match: re.Match[str]) -> str:
     character = chr(int(match[0][1:], 16))
     return character if character in _UNRESERVED else match[0].upper()
@@ -100,12 +112,6 @@ def host_and_port(url: str) -> tuple[str, str]:
         return authority, ""
     host, _, port = authority.rpartition(":")
     return host, port
-
-
-def site_of(url: str) -> tuple[str, str]:
-    """The host without `www.`, and the port, with 80 and 443 alike. URLs of one site agree in both."""
-    host, port = host_and_port(url)
-    return host.removeprefix("www.").removesuffix("."), "" if port in ("80", "443") else port
 
 
 def path_and_query(url: str) -> tuple[str, str]:

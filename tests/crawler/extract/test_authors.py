@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shardcrawl.crawler.extract import extract
-from shardcrawl.crawler.extract.names import split_names
+from shardcrawl.crawler.extract.byline.names import split_names
 
 TEXT = "<p>The water came in slowly, and went out again before evening, as it always does.</p>"
 LONG_TEXT = f"<p>{'The water came in slowly, and went out again before evening. ' * 6}</p>"

@@ -138,6 +138,8 @@ def test_feeds_of_posts_are_found_and_feeds_of_comments_are_not():
         for href in ("/feed/", "/comments/feed/")
     )
     assert paths(page_of(f"{links}<h1>Notes</h1>", url="https://example.org/")) == ["/feed/"]
+    post = page_of(links + POST)
+    assert (post.feeds, post.links) == (["https://example.org/feed/"], [])
 
 
 SITEMAP = (
@@ -250,15 +252,13 @@ TEXTS = {
 }
 
 
-@pytest.mark.parametrize(
-    "label", ["right", "", "utf-8", "iso-8859-1", "gb2312", "nonsense", "base64", "utf-16"]
-)
 @pytest.mark.parametrize("encoding", TEXTS)
-def test_text_survives_a_missing_or_wrong_label(encoding, label):
-    label = encoding if label == "right" else label
+def test_text_is_read_by_its_label_or_else_by_its_bytes(encoding):
     html = f"<h1>{TEXTS[encoding]}</h1><p>{TEXTS[encoding]}</p>"
-    assert page_of(f'<meta charset="{label}">{html}'.encode(encoding)).title == TEXTS[encoding]
-    assert page_of(html.encode(encoding), Headers(f"text/html; charset={label}")).title == TEXTS[encoding]
+    label = {"cp932": "shift_jis"}.get(encoding, encoding.replace("_", "-"))
+    for meta, header in ((label, ""), ("latin2", label), ("", ""), ("nonsense", "base64")):
+        body = f'<meta charset="{meta}">{html}'.encode(encoding)
+        assert page_of(body, Headers(f"text/html; charset={header}")).title == TEXTS[encoding]
 
 
 @pytest.mark.parametrize(
@@ -266,17 +266,14 @@ def test_text_survives_a_missing_or_wrong_label(encoding, label):
     [
         ("\ufeff<h1>潮汐</h1>".encode(), "gbk", "潮汐"),
         ("<h1>潮汐</h1>".encode("utf-16"), "utf-8", "潮汐"),
-        ("<h1>潮汐</h1>".encode("gbk"), "", "潮汐"),
-        ("<h1>联通</h1>".encode("gbk"), "gbk", "联通"),
-        ("<h1>模式</h1>".encode("gbk"), "gbk", "模式"),
-        ("<h1>Café</h1>".encode(), "gbk", "Café"),
-        ("<h1>Café</h1>".encode("cp1252"), "utf-8", "Café"),
+        (b"<h1>\x80" + "①镕𠮷</h1>".encode("gb18030"), "gb2312", "€①镕𠮷"),
+        (b"<h1>\xa3\xe1\xc6\xa1\xf9\xd6\x9d\xef</h1>", "big5", "€①碁嘅"),
+        ("<h1>„Café“</h1>".encode("cp1252"), "iso-8859-1", "„Café“"),
         ("<h1>Łódź</h1>".encode("iso8859-2"), "iso-8859-2", "Łódź"),
-        ('<meta charset="big5"><h1>潮汐</h1>'.encode("big5"), "", "潮汐"),
-        ("<h1>潮汐的成因</h1><p>海水".encode()[:-1], "", "潮汐的成因"),
+        ("<h1>潮汐的成因</h1><p>海水".encode()[:-1], "utf-8", "潮汐的成因"),
     ],
 )
-def test_short_and_damaged_text(body, label, title):
+def test_a_label_means_what_it_means_to_a_browser(body, label, title):
     assert page_of(body, Headers(f"text/html; charset={label}")).title == title
 
 

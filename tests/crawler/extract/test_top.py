@@ -3,7 +3,7 @@
 import pytest
 
 from shardcrawl.crawler.extract import Headers, read
-from shardcrawl.crawler.extract.article import examine
+from shardcrawl.crawler.extract.found import find as examine
 
 URL = "https://example.org/2024/05/tides"
 TEXT = f"<p>{'The water came in slowly, and went out again before evening. ' * 8}</p>"

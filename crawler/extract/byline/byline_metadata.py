@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from shardcrawl.crawler.extract.document import Document, types_of
+from shardcrawl.crawler.extract.byline.names import split_names
 from shardcrawl.crawler.extract.model import Offer
-from shardcrawl.crawler.extract.names import split_names
+from shardcrawl.crawler.extract.page.document import Document, types_of
 from shardcrawl.crawler.extract.text import plain, tidy, unescape
 
 _WEIGHTS = {"citation_author": 5.0, "author": 3.0, "parsely-author": 3.0, "sailthru.author": 3.0, "byl": 3.0}

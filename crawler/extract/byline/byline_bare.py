@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from shardcrawl.crawler.extract import layout
+from shardcrawl.crawler.extract.byline.names import is_full_name, is_usual_chinese_name, split_names
+from shardcrawl.crawler.extract.byline.people import is_known_person
 from shardcrawl.crawler.extract.model import Offer
-from shardcrawl.crawler.extract.names import is_full_name, is_usual_chinese_name, split_names
-from shardcrawl.crawler.extract.people import is_known_person
+from shardcrawl.crawler.extract.page import layout
 from shardcrawl.crawler.extract.text import DATE
 
 FIRST_LINES = 5

@@ -5,21 +5,24 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from shardcrawl.crawler.extract.model import NextRequest
-from shardcrawl.crawler.extract.rule_file import (
+from shardcrawl.crawler.extract.rules.file import (
     ENV_REFERENCE,
     SELECTOR_PREFIXES,
     checked_proxy,
     checked_site,
     read_sites,
 )
-from shardcrawl.crawler.extract.urls import site_of
+from shardcrawl.crawler.extract.urls import host_and_port
 from shardcrawl.pipelines.config import user_path
 from shardcrawl.pipelines.errors import ConfigError, FormatError
+from shardcrawl.pipelines.hosts import site_of
+from shardcrawl.pipelines.moments import parse_zone
 
 RULE_VERSION = 1
 
@@ -53,6 +56,8 @@ class SiteRule:
     author: str | None = None
     url: str | None = None
     next: str | dict[str, Any] | None = None
+    published: str | None = None
+    timezone: str | None = None  # Of the times that the site writes without an offset.
 
     @classmethod
     def from_starts(cls, starts: Iterable[str], follow: str | None = None) -> "SiteRule":
@@ -81,7 +86,13 @@ class SiteRule:
     @cached_property
     def selectors(self) -> list[str]:
         """The names of the selectors that are set. Report those that no `Page.matched` of a crawl names."""
-        return [name for name in ("item", "title", "author", "url", "next") if getattr(self, name)]
+        return [
+            name for name in ("item", "title", "author", "url", "published", "next") if getattr(self, name)
+        ]
+
+    @cached_property
+    def zone(self) -> tzinfo | None:
+        return parse_zone(self.timezone) if self.timezone else None
 
     @cached_property
     def needs_tree(self) -> bool:
@@ -126,7 +137,7 @@ class SiteRule:
         """Whether a canonical URL is on a start host or one of `hosts`, whatever `follow` and `deny` say."""
         if url.startswith(self._origins):
             return True
-        host, port = site = site_of(url)
+        host, port = site = _site_parts(url)
         if site in self._sites:
             return True
         return any(pattern.fullmatch(host) and port in ports for pattern, ports in self._host_patterns)
@@ -138,7 +149,7 @@ class SiteRule:
         `follow` must not cut off: sitemaps, feeds, redirects and a rule's `next`.
         """
         if not self.on_site(url):
-            host = site_of(url)[0]
+            host = _site_parts(url)[0]
             return "subdomain" if any(host.endswith(f".{own}") for own, _ in self._sites) else "offsite"
         if self.deny and any(pattern.search(url) for pattern in self._deny):
             return "denied"
@@ -151,7 +162,7 @@ class SiteRule:
 
     def subdomain_pattern(self, url: str) -> str:
         """The `hosts` entry that would let in a link refused as `subdomain`."""
-        host, port = site_of(url)
+        host, port = _site_parts(url)
         own = min((own for own, _ in self._sites if host.endswith(f".{own}")), key=len, default=host)
         return f"*.{own}:{port}" if port else f"*.{own}"
 
@@ -161,14 +172,14 @@ class SiteRule:
 
     @cached_property
     def _sites(self) -> frozenset[tuple[str, str]]:
-        return frozenset(map(site_of, self.start))
+        return frozenset(map(_site_parts, self.start))
 
     @cached_property
     def _host_patterns(self) -> list[tuple[re.Pattern[str], set[str]]]:
         """`*.example.org` covers example.org too. With no port, the usual ones and the start URLs' count."""
         patterns = []
         for entry in self.hosts:
-            host, port = site_of(f"http://{entry}/")
+            host, port = _site_parts(f"http://{entry}/")
             pattern = re.escape(host).replace(r"\*\.", r"(?:.+\.)?", host.startswith("*."))
             ports = {port} if port else {""} | {own for _, own in self._sites}
             patterns.append((re.compile(pattern.replace(r"\*", ".*")), ports))
@@ -181,6 +192,11 @@ class SiteRule:
     @cached_property
     def _deny(self) -> list[re.Pattern[str]]:
         return list(map(re.compile, self.deny))
+
+
+def _site_parts(url: str) -> tuple[str, str]:
+    """The host and the port of a URL's site."""
+    return host_and_port(f"//{site_of(url)}/")
 
 
 def load_rules(path: str | Path) -> list[SiteRule]:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract import layout
+from shardcrawl.crawler.extract.page import layout
 from shardcrawl.crawler.extract.text import DATE, fold, tidy, width
 
 DATELINE_STEPS = 2500

@@ -6,8 +6,8 @@ Half of a real page is scripts and styles, and two thirds of the remainder follo
 import re
 from typing import NamedTuple
 
-from shardcrawl.crawler.extract.byline_ending import may_be_signed
-from shardcrawl.crawler.extract.markup import BLOCK_END, MAX_TAGS, WINDOW_BYTES, full_end
+from shardcrawl.crawler.extract.byline.byline_ending import may_be_signed
+from shardcrawl.crawler.extract.page.markup import BLOCK_END, MAX_TAGS, WINDOW_BYTES, full_end
 
 SMALL_BYTES = 24_576  # A page up to this size is parsed as it is.
 MARGIN_BYTES = 8192  # How far a short tree reaches past the last sign of a headline or a byline.

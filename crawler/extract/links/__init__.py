@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from shardcrawl.crawler.extract.document import Document
-from shardcrawl.crawler.extract.markup import scan_links
+from shardcrawl.crawler.extract.page.document import Document
+from shardcrawl.crawler.extract.page.markup import scan_links
 from shardcrawl.crawler.extract.urls import canonical
 
 MAX_CACHED = 40_000
@@ -71,7 +71,7 @@ def resolve(hrefs: Iterable[str | None], base: str, encoding: str = "utf-8") -> 
 
 def _encode_query(href: str, encoding: str) -> str:
     """Browsers send a query in the page's encoding, and a GBK site understands no other."""
-    if encoding.startswith("utf"):
+    if encoding.startswith(("utf", "replacement", "x-user")):  # The last two are no codecs of Python.
         return href
     address, _, query = href.partition("?")
     query = _NON_ASCII.sub(
@@ -86,15 +86,17 @@ def hrefs(document: Document) -> list[str | None]:
     return [*found, *document.embedded, *(scan_links(document.rest) if document.rest else ())]
 
 
-def related(relations: Iterable[tuple[list[str], str, str]], *, feeds: bool) -> list[str]:
-    """The addresses of next and previous pages and sitemaps, and with `feeds` of feeds of posts."""
+def related(relations: Iterable[tuple[list[str], str, str]]) -> list[str]:
+    """The addresses of next and previous pages and of sitemaps."""
+    return [href for words, _, href in relations if "next" in words or "prev" in words or "sitemap" in words]
+
+
+def announced_feeds(relations: Iterable[tuple[list[str], str, str]]) -> list[str]:
+    """The addresses of feeds of posts."""
     return [
         href
         for words, media_type, href in relations
-        if "next" in words
-        or "prev" in words
-        or "sitemap" in words
-        or (feeds and "alternate" in words and media_type in _FEED_TYPES and not _COMMENT_FEED.search(href))
+        if "alternate" in words and media_type in _FEED_TYPES and not _COMMENT_FEED.search(href)
     ]
 
 

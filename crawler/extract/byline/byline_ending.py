@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract import layout
-from shardcrawl.crawler.extract.byline_text import chinese_byline, is_handle
+from shardcrawl.crawler.extract.byline.byline_text import chinese_byline, is_handle
+from shardcrawl.crawler.extract.byline.names import is_chinese_name, is_full_name, split_names
+from shardcrawl.crawler.extract.byline.people import is_known_person
 from shardcrawl.crawler.extract.model import Offer
-from shardcrawl.crawler.extract.names import is_chinese_name, is_full_name, split_names
-from shardcrawl.crawler.extract.people import is_known_person
+from shardcrawl.crawler.extract.page import layout
 
 ENDING_STEPS = 2500
 ENDING_BYTES = 80_000  # About as far as those steps reach.

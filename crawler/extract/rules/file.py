@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from shardcrawl.crawler.extract.encoding import decode
-from shardcrawl.crawler.extract.selectors import compile_selector
+from shardcrawl.crawler.extract.rules.selectors import compile_selector
 from shardcrawl.crawler.extract.urls import canonical, start_url
 from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.decoding import decode
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.moments import parse_zone
 
 ENV_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 SELECTOR_PREFIXES = ("css:", "xpath:", "json:")
@@ -22,7 +23,7 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~\[\]:@-]+", re.ASCII)
 
 def read_sites(path: Path) -> list[dict[str, Any]]:
     try:
-        text = decode(path.read_bytes()).text
+        text = decode(path.read_bytes())
         document = tomllib.loads(re.sub(r"\r+\n?", "\n", text).rstrip("\x1a"))
     except OSError as error:
         raise ConfigError(f"Cannot read the site rules in {path}: {error.strerror}.") from None
@@ -211,6 +212,11 @@ def _next(value: Any) -> str | dict[str, Any]:
     return value
 
 
+def _timezone(value: Any) -> str:
+    parse_zone(_text(value))
+    return str(value)
+
+
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "start": _starts,
     "hosts": _hosts,
@@ -229,4 +235,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "author": _selector,
     "url": _selector,
     "next": _next,
+    "published": _selector,
+    "timezone": _timezone,
 }

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from shardcrawl.crawler.extract import layout
-from shardcrawl.crawler.extract.model import Offer
-from shardcrawl.crawler.extract.names import (
+from shardcrawl.crawler.extract.byline.names import (
     CJK_LABEL,
     LABEL,
     REPORTER,
@@ -15,6 +13,8 @@ from shardcrawl.crawler.extract.names import (
     is_name,
     split_names,
 )
+from shardcrawl.crawler.extract.model import Offer
+from shardcrawl.crawler.extract.page import layout
 
 BY = re.compile(
     rf"(?:^[\W_]{{0,6}}?|(?<=[\t|·•,–—/]) ?|(?<=\d) |(?<=[ap]m) |(?<=Uhr) |(?<=[.?!]) (?=(?-i:Von"

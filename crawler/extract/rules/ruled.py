@@ -4,13 +4,14 @@ import re
 from functools import cached_property
 from typing import Any
 
-from shardcrawl.crawler.extract.document import Document
-from shardcrawl.crawler.extract.model import Item, NextRequest, Page, PageKind
-from shardcrawl.crawler.extract.names import without_label
-from shardcrawl.crawler.extract.paging import next_requests
-from shardcrawl.crawler.extract.rule_file import SELECTOR_PREFIXES
+from shardcrawl.crawler.extract.byline.names import without_label
+from shardcrawl.crawler.extract.date.written import Clock, parse_date
+from shardcrawl.crawler.extract.model import Item, NextRequest, Page, PageKind, Published
+from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.rules import SiteRule
-from shardcrawl.crawler.extract.selectors import compile_selector
+from shardcrawl.crawler.extract.rules.file import SELECTOR_PREFIXES
+from shardcrawl.crawler.extract.rules.paging import next_requests
+from shardcrawl.crawler.extract.rules.selectors import compile_selector
 from shardcrawl.crawler.extract.text import plain, tidy, unescape
 from shardcrawl.crawler.extract.urls import canonical
 
@@ -70,9 +71,11 @@ def verdict(rule: SiteRule | None, source: Source) -> Page | None:
     return None
 
 
-def apply(rule: SiteRule, source: Source, page: Page, request: NextRequest, base: str, own: Item) -> None:
+def apply(
+    rule: SiteRule, source: Source, page: Page, request: NextRequest, base: str, own: Item, clock: Clock
+) -> None:
     """Change `page` by the rule's selectors. `own` is what the page gave without them."""
-    fields = _Fields(rule, source, base)
+    fields = _Fields(rule, source, base, clock)
     nodes = compile_selector(rule.item).select(source.root) if rule.item else []
     if rule.item:
         # The listings give the items. A post's own page might spell one differently, and make a second row.
@@ -83,14 +86,14 @@ def apply(rule: SiteRule, source: Source, page: Page, request: NextRequest, base
             page.kind, page.why = PageKind.LISTING, "the rule's `item` matches"
         elif page.kind is PageKind.POST:
             page.why = "the rule's `item` matches nothing here"
-    elif rule.title or rule.author or rule.url:
+    elif rule.title or rule.author or rule.url or rule.published:
         item = fields.item(source.root, own, in_list=False)
         # A selector as wide as `h1` also matches on listings, so it overrules only a guess.
         if fields.found.get("title") and (source.is_json or not page.sure):
             page.kind, page.why, page.items = PageKind.POST, "the rule's `title` matches", [item]
         elif page.items:
             page.items = [item]
-        page.title, page.authors = item.title, item.authors
+        page.title, page.authors, page.published_at = item.title, item.authors, item.published_at
     if rule.next:
         page.next = next_requests(rule.next, source.root, request, base, bool(nodes))
         fields.note("next", bool(page.next))
@@ -99,11 +102,12 @@ def apply(rule: SiteRule, source: Source, page: Page, request: NextRequest, base
 
 
 class _Fields:
-    def __init__(self, rule: SiteRule, source: Source, base: str) -> None:
+    def __init__(self, rule: SiteRule, source: Source, base: str, clock: Clock) -> None:
         self.found: dict[str, bool] = {}
         self._rule = rule
         self._is_json = source.is_json
         self._base = base
+        self._clock = clock
 
     def note(self, name: str, found: bool) -> None:
         self.found[name] = found or self.found.get(name, False)
@@ -131,4 +135,13 @@ class _Fields:
             self._clean(titles[0]) if titles else default.title,
             list(dict.fromkeys(names)) if self._rule.author else default.authors,
             (canonical(urls[0], self._base) if urls else None) or default.url,
+            self._published(node, in_list) if self._rule.published else default.published_at,
         )
+
+    def _published(self, node: Any, in_list: bool) -> Published | None:
+        """A selector that finds text but no date counts as unmatched."""
+        selector = compile_selector(self._rule.published or "", within=in_list)
+        texts = [*selector.texts(node, "datetime"), *selector.texts(node)]
+        published_at = next(filter(None, (parse_date(text, self._clock) for text in texts)), None)
+        self.note("published", published_at is not None)
+        return published_at

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote
 
 from shardcrawl.crawler.extract.model import NextRequest
-from shardcrawl.crawler.extract.selectors import compile_selector
+from shardcrawl.crawler.extract.rules.selectors import compile_selector
 from shardcrawl.crawler.extract.urls import canonical
 
 MAX_NEXT = 100

@@ -7,20 +7,20 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract import (
+from shardcrawl.crawler.extract.byline import (
     byline_bare,
     byline_ending,
     byline_marks,
     byline_metadata,
     byline_text,
-    layout,
 )
-from shardcrawl.crawler.extract.declared import title_suffixes
-from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.byline.names import is_full_name
+from shardcrawl.crawler.extract.byline.people import is_known_person
 from shardcrawl.crawler.extract.model import Candidate, Offer
-from shardcrawl.crawler.extract.names import is_full_name
-from shardcrawl.crawler.extract.people import is_known_person
+from shardcrawl.crawler.extract.page import layout
+from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.text import DATE, fold, has_cjk
+from shardcrawl.crawler.extract.title.declared import title_suffixes
 
 GENERATED_META_TAGS = 10  # A head with this many was filled by a plug-in, not by the writer.
 MAX_MENTIONS = 40

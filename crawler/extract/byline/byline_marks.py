@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract import layout
-from shardcrawl.crawler.extract.byline_text import BY, CJK_BY
-from shardcrawl.crawler.extract.document import Document
+from shardcrawl.crawler.extract.byline.byline_text import BY, CJK_BY
+from shardcrawl.crawler.extract.byline.names import is_full_name, is_name, split_names
+from shardcrawl.crawler.extract.byline.people import is_known_person
 from shardcrawl.crawler.extract.model import Offer
-from shardcrawl.crawler.extract.names import is_full_name, is_name, split_names
-from shardcrawl.crawler.extract.people import is_known_person
+from shardcrawl.crawler.extract.page import layout
+from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.text import has_cjk, tidy
 
 MAX_MARKED = 80

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from shardcrawl.crawler.extract.names import is_full_name
+from shardcrawl.crawler.extract.byline.names import is_full_name
 from shardcrawl.crawler.extract.text import has_cjk
 
 # Common given names of Europe and the Americas, without accents. Those that are words too are left out.

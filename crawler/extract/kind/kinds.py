@@ -3,30 +3,14 @@
 import re
 from typing import NamedTuple
 
-from shardcrawl.crawler.extract.article import Extraction
-from shardcrawl.crawler.extract.document import Document, types_of
-from shardcrawl.crawler.extract.layout import Line
+from shardcrawl.crawler.extract.found import Found
+from shardcrawl.crawler.extract.kind.wording import is_error_headline
 from shardcrawl.crawler.extract.model import PageKind
+from shardcrawl.crawler.extract.page.document import Document, types_of
+from shardcrawl.crawler.extract.page.layout import Line
 from shardcrawl.crawler.extract.text import DATE, width
 from shardcrawl.crawler.extract.urls import path_and_query
 
-_ERROR_PHRASE = (
-    r"(?:http )?(?:error|fehler|erreur)|40[0134]|410|50[023]|oops|whoops|sorry|(?:(?:page|file|post"
-    r"|article) )?not found"
-    r"|nothing (?:found|here)|(?:(?:th\w+) )?(?:page|post|article) (?:you\W?\w* [\w ]{1,25})?"
-    r"(?:(?:can|could|does|was|is) ?(?:no|n?\W)?t(?: be)?|is no longer|no longer) (?:found|exists?|available)"
-    r"|forbidden|access denied|internal server error|service unavailable|bad gateway"
-    r"|too many requests|page|an error occurred"
-    r"|just a moment|attention required|are you a (?:robot|human)"
-    r"|(?:please )?verify (?:that )?you are (?:a )?human|captcha"
-    r"|(?:die )?seite (?:wurde |konnte )?nicht gefunden(?: werden)?|page (?:non trouvée"
-    r"|introuvable)|página no encontrada"
-    r"|страница не найдена|ページが見つかりません(?:でした)?"
-    r"|很?抱歉|对不起|出错[了啦]|[错錯][误誤](?:页面?|提示)?|提示信息|[系]统提示|安全验证|访问验证|请输入验证码|找不到[该此]?(?:[页頁]面|网页)"
-    r"|未找到页面|(?:[您你](?:所?要?访问|查找)的|[该此])?(?:[页頁]面|网页|文章|内容|帖子|主题)"
-    r"(?:不存在|未找到|没有?找到|找不到了?|已被?删除|不见了|走丢了)(?:或已被?删除)?|页面"
-)
-_ERROR = re.compile(rf"(?!(?:page|页面|sorry|oops)\W*$)(?:\W*+(?>{_ERROR_PHRASE})){{1,5}}\W*", re.IGNORECASE)
 _LOGIN = re.compile(
     r"(?:(?:user|member|please) )?(?:log ?[io]n|sign ?(?:in|up)|register|create (?:an )?account"
     r"|anmeld\w+|connexion)"
@@ -77,14 +61,14 @@ class Verdict(NamedTuple):
     sure: bool = True
 
 
-def classify(document: Document, found: Extraction, listed: bool) -> Verdict:
+def classify(document: Document, found: Found, listed: bool) -> Verdict:
     """`listed` says that a feed named this page as an entry."""
     signed = bool(found.authors) and found.author_candidates[0].visible
     if not signed and len(found.title) < 100:
-        if _ERROR.fullmatch(found.title) and not (listed and document.articles):
-            return Verdict(PageKind.ERROR, "its headline is an error message")
         if _LOGIN.match(found.title) and document.tree.css_first("input[type=password i]") is not None:
             return Verdict(PageKind.LOGIN, "it asks for a password")
+        if is_error_headline(found.title) and not (listed and document.articles):
+            return Verdict(PageKind.ERROR, "its headline is an error message")
     address = "?".join(path_and_query(document.url)).removesuffix("?").lower()[:2000]
     verdict = _by_engine(document, found, address)
     if verdict:
@@ -101,7 +85,7 @@ def classify(document: Document, found: Extraction, listed: bool) -> Verdict:
     return Verdict(PageKind.POST if total > 0 else PageKind.LISTING, why, sure=abs(total) >= 3)
 
 
-def _by_engine(document: Document, found: Extraction, address: str) -> Verdict | None:
+def _by_engine(document: Document, found: Found, address: str) -> Verdict | None:
     """WordPress, Ghost, Discuz and phpBB name the kind of page in the body's class."""
     # The first poster on a thread's later page did not start it, and would make a second row.
     in_thread = found.author_candidates and "thread starter" in found.author_candidates[0].reasons
@@ -121,7 +105,7 @@ def _by_engine(document: Document, found: Extraction, address: str) -> Verdict |
     return None
 
 
-def _declared(document: Document, found: Extraction, address: str) -> list[tuple[float, str]]:
+def _declared(document: Document, found: Found, address: str) -> list[tuple[float, str]]:
     """Evidence from the URL and the metadata. Points above 0 speak for a post."""
     evidence: list[tuple[float, str]] = []
     if _HOME.fullmatch(address):
@@ -148,7 +132,7 @@ def _declared(document: Document, found: Extraction, address: str) -> list[tuple
     return evidence
 
 
-def _seen(found: Extraction, signed: bool) -> list[tuple[float, str]]:
+def _seen(found: Found, signed: bool) -> list[tuple[float, str]]:
     """Evidence from the headline and what follows it."""
     evidence: list[tuple[float, str]] = []
     headline = found.title_candidates[0]

@@ -7,10 +7,13 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract import layout
-from shardcrawl.crawler.extract.declared import declared_titles, in_slug, looks_like_site
-from shardcrawl.crawler.extract.document import Document
-from shardcrawl.crawler.extract.headings import (
+from shardcrawl.crawler.extract.byline.names import BYLINE_START
+from shardcrawl.crawler.extract.model import Candidate
+from shardcrawl.crawler.extract.page import layout
+from shardcrawl.crawler.extract.page.document import Document
+from shardcrawl.crawler.extract.text import DATE, fold, tidy, width
+from shardcrawl.crawler.extract.title.declared import declared_titles, in_slug, looks_like_site
+from shardcrawl.crawler.extract.title.headings import (
     HEADLINE_CLASS,
     SUBTITLE_CLASS,
     TITLE_CLASS,
@@ -20,10 +23,8 @@ from shardcrawl.crawler.extract.headings import (
     looks_like_heading,
     without_extras,
 )
-from shardcrawl.crawler.extract.model import Candidate
-from shardcrawl.crawler.extract.names import BYLINE_START
-from shardcrawl.crawler.extract.text import DATE, fold, tidy, width
-from shardcrawl.crawler.extract.urls import canonical, path_and_query, site_of
+from shardcrawl.crawler.extract.urls import canonical, path_and_query
+from shardcrawl.pipelines.hosts import site_of
 
 MAX_HEADLINE_CHARS = 10_000
 MAX_HEADINGS = 40

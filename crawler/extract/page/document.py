@@ -7,7 +7,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract.markup import parse
+from shardcrawl.crawler.extract.page.markup import parse
 from shardcrawl.crawler.extract.text import tidy
 from shardcrawl.crawler.extract.urls import canonical
 

@@ -5,9 +5,9 @@ import unicodedata
 from functools import lru_cache
 from itertools import islice
 
-from shardcrawl.crawler.extract.document import Document, types_of
+from shardcrawl.crawler.extract.page.document import Document, types_of
 from shardcrawl.crawler.extract.text import fold, has_cjk, plain, tidy, unescape, width
-from shardcrawl.crawler.extract.urls import site_of
+from shardcrawl.pipelines.hosts import bare_host
 
 MAX_TITLE_CHARS = 2000
 
@@ -90,7 +90,7 @@ def site_names(document: Document) -> set[str]:
             else None
         )
         names += [home.text()[:200]] if home is not None else []
-    hosts = _host_names(site_of(document.url)[0])
+    hosts = _host_names(bare_host(document.url))
     if not document.title.isascii() and not has_cjk(document.title):
         parts = (fold(part) for part in _TITLE_PARTS.split(document.title, 12) if len(part) < 50)
         names += [part for part in parts if not part.isascii() and _as_in_hosts(part) & hosts]

@@ -1,0 +1,1 @@
+"""Which posts do a site's feeds and sitemaps name?"""
