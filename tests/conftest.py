@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.cli import Cli
+from tests.support.cli import QuickCli
 from tests.support.servers import MissingProgram, MysqlServer, RedisServer
 
 settings.register_profile(
@@ -81,5 +81,5 @@ def frontier_url(request):
 @pytest.fixture
 def cli(tmp_path):
     """Runs commands in an empty folder, so DATA_DIR is `tmp_path / "data"`."""
-    with Cli(tmp_path) as commands:
+    with QuickCli(tmp_path) as commands:
         yield commands

@@ -1,33 +1,15 @@
-"""Runs `shardcrawl` commands in processes that are forked from a server with the imports done."""
+"""The `shardcrawl` commands of a round, each with a log."""
 
 import contextlib
-import faulthandler
-import multiprocessing
 import os
 import resource
 import signal
-import sys
-import threading
 import time
 
 from tests.chaos.sabotage import SABOTAGES
-
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.chaos.preload"])
-_POLLING = threading.Lock()  # An exit code can be read only once, and `start` reads those of all children.
-
-
-def _main(arguments, log, sabotage):
-    from shardcrawl.crawler.cli import main
-
-    with open(log, "ab") as output:
-        for descriptor in (1, 2):
-            os.dup2(output.fileno(), descriptor)
-    faulthandler.register(signal.SIGUSR1)
-    if sabotage:
-        SABOTAGES[sabotage]()
-    sys.argv = ["shardcrawl", *arguments]
-    main()
+from tests.support.cli import CLI
+from tests.support.forked import ForkedProcess
+from tests.support.reaper import reap_later
 
 
 class Process:
@@ -39,15 +21,15 @@ class Process:
         self._log = logs / f"{name}.log"
         self._log.touch()
         options = [part for name, value in settings.items() for part in ("-s", f"{name}={value}")]
-        self._process = _CONTEXT.Process(target=_main, args=([*arguments, *options], self._log, sabotage))
-        with _POLLING:
-            self._process.start()
+        self._process = ForkedProcess(
+            CLI, [*arguments, *options], logs, dict(os.environ), [self._log] * 2, SABOTAGES.get(sabotage)
+        )
+        reap_later(self._process.pid)
 
     @property
     def code(self):
         """The exit code, or None while it runs."""
-        with _POLLING:
-            return self._process.exitcode
+        return self._process.poll()
 
     @property
     def log(self):

@@ -7,6 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.forked import ForkedProcess
+from tests.support.reaper import reap_later
+
+CLI = "shardcrawl.crawler.cli"
 ROOT = Path(__file__).resolve().parents[2]
 _PROJECT_FILES = (
     "pyproject.toml",
@@ -33,11 +37,15 @@ def copy_project(target):
 class Running:
     """A command in the background. Its output goes to files, so it never blocks on a pipe."""
 
-    def __init__(self, command, cwd, env):
-        self._files = [tempfile.TemporaryFile(), tempfile.TemporaryFile()]  # noqa: SIM115
-        self.process = subprocess.Popen(
-            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=self._files[0], stderr=self._files[1]
-        )
+    def __init__(self, command, cwd, env, fork=False):
+        self._files = out, err = tempfile.NamedTemporaryFile(), tempfile.NamedTemporaryFile()  # noqa: SIM115
+        if fork:
+            self.process = ForkedProcess(command[2], command[3:], cwd, env, [out.name, err.name])
+        else:
+            self.process = subprocess.Popen(
+                command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
+        reap_later(self.process.pid)
 
     def _read(self, index):
         descriptor = self._files[index].fileno()
@@ -81,10 +89,14 @@ class Cli:
 
     def spawn(self, command):
         """Start any program in this folder. It is killed at the end."""
-        self.started.append(Running([str(part) for part in command], self.folder, self.env))
+        command = [str(part) for part in command]
+        self.started.append(Running(command, self.folder, self.env, self._may_fork(command)))
         return self.started[-1]
 
-    def start(self, *args, module="shardcrawl.crawler.cli", **settings):
+    def _may_fork(self, command):
+        return False
+
+    def start(self, *args, module=CLI, **settings):
         options = [
             part for name, value in (self.settings | settings).items() for part in ("-s", f"{name}={value}")
         ]
@@ -98,3 +110,15 @@ class Cli:
         done = self.run(*args, code=None, **settings)
         assert done.returncode > 0 and "Traceback" not in done.stderr, done.stderr
         return done.stderr.strip().splitlines()[-1]
+
+
+class QuickCli(Cli):
+    """Forks `shardcrawl` and `scrapy` with their imports done, unless a test has changed `env`."""
+
+    def __init__(self, folder, **settings):
+        super().__init__(folder, **settings)
+        self._plain_env = dict(self.env)
+
+    def _may_fork(self, command):
+        is_ours = command[:3] in ([sys.executable, "-m", CLI], [sys.executable, "-m", "scrapy"])
+        return is_ours and self.env == self._plain_env

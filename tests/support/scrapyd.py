@@ -18,6 +18,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from tests.support.cli import ROOT, copy_project
+from tests.support.reaper import reap_later
 from tests.support.servers import Server, wait_until
 
 
@@ -71,6 +72,7 @@ class Scrapyd(Server):
                 stderr=log,
                 start_new_session=True,
             )
+        reap_later(self.process.pid, self.folder)
         wait_until(self.answers, 180, "scrapyd")
 
     def crash(self):

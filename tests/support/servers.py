@@ -16,6 +16,8 @@ from pathlib import Path
 import pymysql
 import redis
 
+from tests.support.reaper import reap_later
+
 
 class MissingProgram(Exception):
     """A program is not installed. The message says how to get it."""
@@ -83,6 +85,7 @@ class Server:
         log = self.folder / "server.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        reap_later(self.process.pid, self.folder)
 
         def up():
             if self.process.poll() is not None:

@@ -137,13 +137,10 @@ class Site:
     async def _answer(self, hit, writer):
         reply = self.pages if callable(self.pages) else self.pages.get(hit.path)
         reply = reply(hit) if callable(reply) else reply
-        reply = (
-            Reply("No such page", 404)
-            if reply is None
-            else reply
-            if isinstance(reply, Reply)
-            else Reply(reply)
-        )
+        if reply is None:
+            reply = Reply("No such page", 404)
+        elif not isinstance(reply, Reply):
+            reply = Reply(reply)
         if reply.wait_s:
             await asyncio.sleep(reply.wait_s)
         if reply.reset:

@@ -18,7 +18,9 @@ def _module_names():
         "scrapy.commands",
     ):
         for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-            yield module.name
+            if not module.name.endswith("__main__"):
+                yield module.name
+    yield from ("scrapy.cmdline", "chardet")
     for kind in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"):
         for path in getattr(default_settings, f"{kind}_BASE"):
             yield path.rpartition(".")[0]
