@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 from shardcrawl import old_names
-from shardcrawl.settings import crawl, download, operations, project, store, trends, watch, web
+from shardcrawl.settings import alerts, crawl, download, operations, project, store, trends, watch, web
 
 ENV_PREFIX = "SHARDCRAWL_"
 
@@ -26,7 +26,7 @@ def from_environment() -> dict[str, str]:
     }
 
 
-DEFAULTS = _constants(crawl, download, operations, store, trends, watch, web)
+DEFAULTS = _constants(alerts, crawl, download, operations, store, trends, watch, web)
 
 globals().update(DEFAULTS | _constants(project) | from_environment())
 

@@ -25,10 +25,11 @@ MOVED = {
     "crawler.progress": "crawler.cli.progress",
     "crawler.recheck": "crawler.spiders.recheck",
     "crawler.run": "crawler.cli.run",
-    "crawler.status": "crawler.report.status",
+    "crawler.status": "crawler.cli.status",
     "crawler.tables": "crawler.cli.tables",
     "crawler.tour": "crawler.cli.tour",
     "crawler.upkeep": "crawler.cli.upkeep",
+    "crawler.web.health": "crawler.web.monitor",
     "crawler.words": "pipelines.words",
     "pipelines.stream.broker": "devtools.kafka",
 }
