@@ -3,7 +3,7 @@
 .PHONY: stream-jars kafka
 
 stream-jars: $(VENV)/.stream ## Fetch the Kafka broker and Spark's Kafka connector
-	$(PYTHON) -m shardcrawl.pipelines.stream.java
+	$(PYTHON) -m shardcrawl.devtools.kafka --fetch
 
 kafka: stream-jars ## Fetch both, and run a broker on 127.0.0.1:9092 until Ctrl-C
 	$(PYTHON) -m shardcrawl.devtools.kafka

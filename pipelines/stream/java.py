@@ -1,26 +1,21 @@
-"""Finds Java, and fetches the jars of the Kafka broker and of Spark's Kafka connector with Maven.
-
-`python -m shardcrawl.pipelines.stream.java` fetches both.
-"""
+"""Finds Java, and fetches jars with Maven, such as those of Spark's Kafka connector."""
 
 import logging
 import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.errors import ConfigError, UnavailableError
 from shardcrawl.pipelines.extras import require
 
 logger = logging.getLogger(__name__)
 
 JAVA_VERSION = 17
-KAFKA_VERSION = "4.4.0"
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 _GET_JAVA = "sudo apt-get install openjdk-17-jre-headless"
 
@@ -103,13 +98,6 @@ def _coordinates(artifact: str) -> str:
     return f"<groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version>"
 
 
-def broker_jars(config: Config) -> Jars:
-    return Jars(
-        config.path("SPARK_JARS_DIR").absolute() / f"kafka-{KAFKA_VERSION}",
-        (f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36"),
-    )
-
-
 def connector_jars(config: Config) -> Jars:
     """The connector for the installed pyspark, without the libraries that Spark brings itself."""
     version = require("pyspark", "stream").__version__
@@ -124,11 +112,3 @@ def connector_jars(config: Config) -> Jars:
             "org.xerial.snappy",
         ),
     )
-
-
-if __name__ == "__main__":
-    try:
-        for jars in (broker_jars(Config()), connector_jars(Config())):
-            print(f"{len(jars.fetch())} jars in {jars.folder}")
-    except ShardcrawlError as failure:
-        sys.exit(f"shardcrawl: {failure}")

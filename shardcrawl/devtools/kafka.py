@@ -1,8 +1,10 @@
 """A one-node Kafka broker in KRaft mode on loopback, for trying the stream out and for tests.
 
 `python -m shardcrawl.devtools.kafka` runs it on the port of KAFKA_SERVERS, with its data in DATA_DIR.
+With `--fetch`, it only fetches the jars of the broker and of Spark's Kafka connector.
 """
 
+import argparse
 import base64
 import json
 import os
@@ -15,8 +17,9 @@ from pathlib import Path
 
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
-from shardcrawl.pipelines.stream.java import broker_jars, find_java
+from shardcrawl.pipelines.stream.java import Jars, connector_jars, find_java
 
+KAFKA_VERSION = "4.4.0"
 _PROPERTIES = """\
 process.roles=broker,controller
 node.id=1
@@ -40,6 +43,13 @@ num.io.threads=2
 broker.heartbeat.interval.ms=1000
 broker.session.timeout.ms=4000
 """
+
+
+def broker_jars(config: Config) -> Jars:
+    return Jars(
+        config.path("SPARK_JARS_DIR").absolute() / f"kafka-{KAFKA_VERSION}",
+        (f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36"),
+    )
 
 
 def broker_command(
@@ -70,7 +80,13 @@ def broker_command(
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fetch", action="store_true", help="fetch the jars, and start no broker")
     config = Config()
+    if parser.parse_args().fetch:
+        for jars in (broker_jars(config), connector_jars(config)):
+            print(f"{len(jars.fetch())} jars in {jars.folder}")
+        return
     local = re.fullmatch(r"(?:127\.0\.0\.1|localhost):([0-9]+)", config.text("KAFKA_SERVERS"))
     if not local:
         raise ConfigError("This broker listens on loopback only. Set KAFKA_SERVERS to 127.0.0.1:PORT.")

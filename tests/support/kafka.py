@@ -4,9 +4,9 @@ import importlib.util
 import json
 import socket
 
-from shardcrawl.devtools.kafka import broker_command
+from shardcrawl.devtools.kafka import broker_command, broker_jars
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.stream.java import broker_jars, connector_jars
+from shardcrawl.pipelines.stream.java import connector_jars
 from tests.support.servers import MissingProgram, Server, find_program, free_port
 
 # A short-lived JVM spends most of its time in the optimising compiler and in collector threads.
