@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from shardcrawl.pipelines import kafka_ledger
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
 from shardcrawl.pipelines.extras import require
 from shardcrawl.pipelines.outage import Outage
 from shardcrawl.pipelines.store import Store
-from shardcrawl.pipelines.stream import ledger
 from shardcrawl.pipelines.stream.executors import furthest
 from shardcrawl.pipelines.stream.lease import Lease
 from shardcrawl.pipelines.stream.sink import RewoundError, Sink
@@ -97,7 +97,7 @@ class Job:
     def _follow(self, spark: Any, once: bool, replay: bool, stop: threading.Event) -> None:
         """Run one query."""
         layout = self._topic.layout()
-        self._store.database.migrate(ledger.COMPONENT, ledger.MIGRATIONS)
+        self._store.database.migrate(kafka_ledger.COMPONENT, kafka_ledger.MIGRATIONS)
         sink = Sink(self._store, self._config, self._lease, self._topic.name, layout.topic_id)
         oldest, ends = (self._topic.offsets(layout, end=end) for end in (False, True))
         stored = {} if replay else sink.offsets

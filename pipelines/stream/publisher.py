@@ -5,11 +5,11 @@ import secrets
 import threading
 from collections.abc import Iterator
 
+from shardcrawl.pipelines import kafka_ledger
 from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.kafka_ledger import Ledger
 from shardcrawl.pipelines.outage import wait_out
 from shardcrawl.pipelines.store import Store
-from shardcrawl.pipelines.stream import ledger as ledgers
-from shardcrawl.pipelines.stream.ledger import Ledger
 from shardcrawl.pipelines.stream.messages import encode
 from shardcrawl.pipelines.stream.topic import Layout, Topic
 
@@ -48,7 +48,7 @@ class Publisher:
     def step(self) -> tuple[int, int]:
         """Send one batch. Returns its size, and the id up to which all is published."""
         store, layout = self._store, self._topic.layout()
-        seen = ledgers.read(store, self._topic.name)
+        seen = kafka_ledger.read(store, self._topic.name)
         if seen and seen.topic_id == layout.topic_id and seen.published >= store.last_id():
             return 0, seen.published
         first, last = self._claim_batch(layout)
@@ -65,14 +65,14 @@ class Publisher:
                     return
 
         self._topic.send(layout, messages())
-        with ledgers.locked(store.database, self._topic.name) as ledger:
+        with kafka_ledger.locked(store.database, self._topic.name) as ledger:
             if self._holds_claim(ledger):
                 ledger.published = max(ledger.published, sent)
         return sent - first + 1, ledger.published
 
     def _claim_batch(self, layout: Layout) -> tuple[int, int]:
         """The first and last id to send."""
-        with ledgers.locked(self._store.database, self._topic.name) as ledger:
+        with kafka_ledger.locked(self._store.database, self._topic.name) as ledger:
             reason = ""
             if not ledger.fits(self._store):
                 reason = "The store was restored or replaced."

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from shardcrawl.pipelines import kafka_ledger
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.kafka_ledger import Ledger
 from shardcrawl.pipelines.store import Position, Store
 from shardcrawl.pipelines.stream import executors
-from shardcrawl.pipelines.stream import ledger as ledgers
 from shardcrawl.pipelines.stream.executors import MALFORMED_KEPT, REPORT, Report, Sieve, furthest
 from shardcrawl.pipelines.stream.lease import Lease
-from shardcrawl.pipelines.stream.ledger import Ledger
 from shardcrawl.pipelines.trends.batch import Batch
 from shardcrawl.pipelines.trends.counter import count_missing, current_state, tidy
 from shardcrawl.pipelines.trends.state import State, locked
@@ -80,7 +80,7 @@ class Sink:
             self._lease.check(state)
             if (state.topic_id, state.offsets) != (self._topic_id, self.offsets):
                 raise RewoundError
-            ledger = ledgers.read(self._store, self._topic)
+            ledger = kafka_ledger.read(self._store, self._topic)
             if ledger is None or ledger.topic_id != self._topic_id:
                 ledger = Ledger()
             yield tidy(self._store, self._config, state), ledger

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from shardcrawl.pipelines import kafka_ledger
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Store
-from shardcrawl.pipelines.stream import ledger
 from shardcrawl.pipelines.trends.state import usable
 
 
@@ -20,7 +20,7 @@ class Lag:
 
 def lag(store: Store, config: Config) -> Lag:
     """Works on a read-only store, and asks neither Kafka nor Spark."""
-    state, topic = usable(store), ledger.read(store, config.text("KAFKA_TOPIC"))
+    state, topic = usable(store), kafka_ledger.read(store, config.text("KAFKA_TOPIC"))
     stored, counted = store.last_id(), len(state.counted)
     return Lag(
         counter="spark" if state.live_job else "default",

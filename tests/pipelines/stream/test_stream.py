@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from shardcrawl.pipelines import trends
+from shardcrawl.pipelines import kafka_ledger, trends
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, open_store
-from shardcrawl.pipelines.stream import ledger, messages
+from shardcrawl.pipelines.stream import messages
 from shardcrawl.pipelines.stream.job import Job
 from shardcrawl.pipelines.stream.lease import Lease
 from shardcrawl.pipelines.stream.publisher import Publisher
@@ -127,7 +127,7 @@ def test_publisher_broker_and_job_are_killed_in_mid_stream(kafka, settings, conf
     wait_until(lambda: job.alive() and lag().counted == 3000, PATIENCE, "the first counts")
 
     def in_flight():
-        book = ledger.read(store, settings["KAFKA_TOPIC"])
+        book = kafka_ledger.read(store, settings["KAFKA_TOPIC"])
         return max(book.claims.values()) > book.published
 
     while True:  # Until the publisher dies between its claim and Kafka's confirmation.
@@ -225,7 +225,7 @@ def test_a_batch_out_of_order_is_written_twice_and_the_default_counter_fills_its
     store.add(posts(300))
     publish(store, config)
     topic = Topic(config)
-    (run,) = ledger.read(store, topic.name).claims
+    (run,) = kafka_ledger.read(store, topic.name).claims
     rows = store.get([*range(300, 200, -1), 7, 99, 7])
     frame = spark.createDataFrame(
         [(0, offset, messages.encode(row, store.identity, run)) for offset, row in enumerate(rows)],
