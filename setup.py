@@ -1,17 +1,9 @@
 """What pyproject.toml cannot say. `scrapyd-deploy` also builds its egg by running this file."""
 
-import sys
 from pathlib import Path
 
 import setuptools
 from setuptools.command.build_py import build_py
-
-# pip builds with the setuptools that pyproject.toml names. `scrapyd-deploy` takes the one that is installed.
-if int(setuptools.__version__.partition(".")[0]) < 77:
-    sys.exit(
-        f"shardcrawl needs setuptools 77 or later to build an egg, and this is {setuptools.__version__}. "
-        "Run: pip install --upgrade setuptools"
-    )
 
 
 class BuildWithOldNames(build_py):
@@ -23,4 +15,6 @@ class BuildWithOldNames(build_py):
         self.copy_file("shardcrawl.pth", str(Path(folder, "shardcrawl.pth")))
 
 
-setuptools.setup(cmdclass={"build_py": BuildWithOldNames})
+# The licence stands here because the setuptools of Python 3.11, which `scrapyd-deploy` may run, refuses the
+# form that pyproject.toml has for it.
+setuptools.setup(license="MIT", cmdclass={"build_py": BuildWithOldNames})

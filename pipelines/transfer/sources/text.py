@@ -43,19 +43,6 @@ def open_bytes(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         yield cast(IO[bytes], stack.enter_context(gzip.open(file))) if packed else file, file
 
 
-def _telling_rows(content: IO[bytes]) -> bytes:
-    """A sample of a file that may be too large to read: its first rows that are not ASCII."""
-    rows: list[bytes] = []
-    while len(rows) < 1000 and (block := content.read(_BLOCK) + content.readline(_BLOCK)):
-        if b"\0" in block[:64]:  # UTF-16 has no rows until it is decoded.
-            return block
-        if not block.isascii():
-            rows += [row for row in block.splitlines(keepends=True) if not row.isascii()]
-    # A damaged row is rejected by itself. It must not change how all the sound ones are read.
-    sound_rows = [row for row in rows if row.decode(errors="ignore").encode() == row]
-    return b"".join(sound_rows if 2 * len(sound_rows) >= len(rows) else rows)
-
-
 class Lines:
     """Lines with their ends. Those taken since the last `cursor` can be put back."""
 
@@ -132,7 +119,7 @@ class TextSource(Source):
         if self.options.encoding:
             return named_encoding(self.options.encoding)
         with open_bytes(self.path) as (content, _):
-            guess, confidence = encoding_of(_telling_rows(content))
+            guess, confidence = encoding_of(content)
         if confidence < _LEAST_CONFIDENCE:  # A misread title is a wrong key, so it is better to ask.
             raise ConfigError(
                 f"{self.name} is not UTF-8, and its encoding is not plain to see. "
