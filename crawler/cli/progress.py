@@ -8,10 +8,10 @@ from collections.abc import Callable, Sized
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.utils.log import get_scrapy_root_handler
 
 from shardcrawl.crawler.cli.bar import logs_above_display
 from shardcrawl.crawler.node.counts import own_counts
+from shardcrawl.crawler.node.engine import log_handler
 from shardcrawl.crawler.node.hooks import FrontierSpider
 from shardcrawl.pipelines.config import hide_passwords
 from shardcrawl.pipelines.words import duration, plural, printable
@@ -30,7 +30,7 @@ class _SafeFormatter(logging.Formatter):
 def tidy_logging(crawler: Crawler) -> None:
     """Hide passwords and escapes, and stop making records that no handler would print."""
     settings = crawler.settings
-    if handler := get_scrapy_root_handler():
+    if handler := log_handler():
         handler.setFormatter(_SafeFormatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
         logging.root.setLevel(handler.level)
         if logging.getLogger("scrapy").level < handler.level:

@@ -41,7 +41,6 @@ _WHOLE_NUMBERS = (
 def run_crawl(settings: Settings, name: str, arguments: dict[str, str]) -> None:
     """Raises `ShardcrawlError` if the crawl could not do its job."""
     count = _check(settings, name)
-    _forget_disabled(settings)
     on_stderr = settings.getbool("LOG_ENABLED") and not settings["LOG_FILE"]
     failure.logger.addFilter(lambda record: not on_stderr)  # A failure is printed last, and once.
     started_at = time.monotonic()
@@ -97,14 +96,6 @@ def _check(settings: Settings, name: str) -> int:
     if count > 1 and settings.getdict("FEEDS"):
         raise ConfigError("Several PROCESSES cannot write one -o file. Use `shardcrawl export` afterwards.")
     return count
-
-
-def _forget_disabled(settings: Settings) -> None:
-    """Scrapy imports even a component that is switched off, unless neither of its tables names it."""
-    for name in ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES"):
-        own, base = settings[name], settings[f"{name}_BASE"]
-        for path in [path for path in own if own[path] is None and path in base]:
-            del own[path], base[path]
 
 
 def _run_node(settings: Settings, name: str, arguments: dict[str, str], live: bool) -> Result:

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from shardcrawl.crawler.download.robots import Robots
+
 
 @dataclass(slots=True)
 class Permit:
     allow_private: bool  # A start URL named the request's host.
     check_on_time: Callable[[], None]  # Raises once the lease may be another node's.
+    delay_s: float = 0.0  # The gap that the lease's host is given.
+    robots: Robots | None = None  # Of the lease's origin. None if robots.txt is not obeyed.
 
 
 # None outside a lease, as under `scrapy fetch`.

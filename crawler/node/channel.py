@@ -15,26 +15,60 @@ from shardcrawl.pipelines.errors import ShardcrawlError, UnavailableError
 from shardcrawl.pipelines.outage import Outage
 
 T = TypeVar("T")
+_Call = tuple[Callable[[Frontier], Any], Future[Any]]
 
 
 class Channel:
-    """`on_idle` runs on the thread after `idle_s` without a call: the event loop is stuck in a callback."""
+    """The first call opens the frontier, and every call waits until `set_up` has run on it.
 
-    def __init__(self, frontier: Frontier, outage_s: float, idle_s: float) -> None:
-        self.location = frontier.location
+    `on_idle` runs on the thread after `idle_s` without a call, as when the event loop is stuck in a callback.
+    """
+
+    def __init__(self, connect: Callable[[], Frontier], outage_s: float, idle_s: float) -> None:
+        self.location = ""
         self.outage_s = outage_s
         self.away_at = -math.inf  # Monotonic: when a call last failed.
+        self.set_up: Callable[[Frontier], object] = lambda frontier: None
+        self.on_open: Callable[[], object] = lambda: None
         self.on_idle: Callable[[Frontier], object] = lambda frontier: None
-        self._frontier = frontier
+        self._connect = connect
         self._idle_s = idle_s
         self._outage = Outage(outage_s)
-        self._calls: queue.SimpleQueue[tuple[Callable[[Frontier], Any], Future[Any]] | None] = (
-            queue.SimpleQueue()
-        )
-        threading.Thread(target=self._serve, name="frontier", daemon=True).start()
+        self._opening: asyncio.Task[None] | None = None
+        self._calls: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
+
+    @property
+    def wanted(self) -> bool:
+        """Something has asked for the frontier."""
+        return self._opening is not None
+
+    async def open(self) -> None:
+        if self._opening is None:
+            self._opening = asyncio.create_task(self._open())
+        await asyncio.shield(self._opening)
 
     async def call(self, function: Callable[[Frontier], T]) -> T:
         """Run `function` on the frontier, again and again while it is away, for `outage_s` at most."""
+        await self.open()
+        return await self._call(function)
+
+    def stop_waiting(self) -> None:
+        """From now on a call fails at once if the frontier is away."""
+        self.outage_s, self._outage = 0, Outage(0)
+
+    def close(self) -> None:
+        if self._opening:
+            self._opening.cancel()
+        self._calls.put(None)
+
+    async def _open(self) -> None:
+        frontier = await asyncio.to_thread(self._connect)
+        self.location = frontier.location
+        threading.Thread(target=self._serve, args=(frontier,), name="frontier", daemon=True).start()
+        await self._call(self.set_up)
+        self.on_open()
+
+    async def _call(self, function: Callable[[Frontier], T]) -> T:
         # Other calls succeed while the frontier is full, so that wait has a clock of its own.
         no_room = Outage(self.outage_s)
         while True:
@@ -53,27 +87,20 @@ class Channel:
             no_room.succeeded()
             return result
 
-    def stop_waiting(self) -> None:
-        """From now on a call fails at once if the frontier is away."""
-        self.outage_s, self._outage = 0, Outage(0)
-
-    def close(self) -> None:
-        self._calls.put(None)
-
-    def _serve(self) -> None:
-        with contextlib.closing(self._frontier):
+    def _serve(self, frontier: Frontier) -> None:
+        with contextlib.closing(frontier):
             while True:
                 try:
                     call = self._calls.get(timeout=self._idle_s)
                 except queue.Empty:
                     with contextlib.suppress(ShardcrawlError):  # The next call meets the same error.
-                        self.on_idle(self._frontier)
+                        self.on_idle(frontier)
                     continue
                 if call is None:
                     return
                 function, future = call
                 if future.set_running_or_notify_cancel():
                     try:
-                        future.set_result(function(self._frontier))
+                        future.set_result(function(frontier))
                     except Exception as error:
                         future.set_exception(error)

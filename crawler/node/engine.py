@@ -1,13 +1,13 @@
-"""Runs one request through Scrapy's middlewares, callbacks and pipelines, and returns when all are done.
+"""The adapter to Scrapy's private parts. No other file uses one, and tests/crawler/node holds it to that.
 
 Scrapy's engine never tells a scheduler that a request has ended, and an errback's output passes no hook at
-all. So the node drives each leased request itself, through the engine's own parts. This is the only file
-that relies on their inside, and the reason why requirements.txt pins Scrapy's minor version.
+all. So the node drives each leased request itself, through the engine's own middlewares, callbacks and
+pipelines. That is why requirements.txt pins Scrapy's minor version.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,12 +15,34 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro
-from scrapy.utils.log import logformatter_adapter
+from scrapy.utils.log import get_scrapy_root_handler, logformatter_adapter
 from twisted.python.failure import Failure
 
 logger = logging.getLogger("scrapy.core.engine")
+
+
+def switch_off(settings: BaseSettings, paths: Collection[str]) -> None:
+    """Leave out Scrapy's components at `paths`, and those that the settings give None, without loading them.
+
+    Scrapy imports a component even if it is None, so its path is taken out of both tables.
+    """
+    for name in ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES"):
+        own, base = settings.getdict(name), settings.getdict(f"{name}_BASE")
+        for path in list(base):
+            if path in own and own[path] is None:
+                del own[path], base[path]
+            elif path in paths:
+                del base[path]
+        for table, components in ((name, own), (f"{name}_BASE", base)):
+            settings.set(table, components, settings.getpriority(table) or 0)
+
+
+def log_handler() -> logging.Handler | None:
+    """The handler that Scrapy put on the root logger."""
+    return get_scrapy_root_handler()
 
 
 class Engine:

@@ -1,65 +1,54 @@
 """The download of one lease, and what its answer means for the host's clock."""
 
 import time
-from typing import TYPE_CHECKING
 
 from scrapy import Request
-from scrapy.exceptions import (
-    CannotResolveHostError,
-    DownloadCancelledError,
-    DownloadConnectionRefusedError,
-    IgnoreRequest,
-    StopDownload,
-)
+from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError
 from scrapy.http import Response
 
 from shardcrawl.crawler.frontier.base import DownloadEnd
+from shardcrawl.crawler.node.causes import STOPPED, describe
+from shardcrawl.crawler.node.engine import Engine
 from shardcrawl.crawler.node.job import HandBack, Job
-from shardcrawl.crawler.node.politeness import Pause, retry_after_s
-from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.crawler.node.leases import Leases
+from shardcrawl.crawler.node.politeness import Pause, Politeness, retry_after_s
 
-if TYPE_CHECKING:
-    from shardcrawl.crawler.node.node import Node
+__all__ = ["STOPPED", "Fetch", "describe"]
 
-# Ours to stop, not the host's fault.
-STOPPED = (IgnoreRequest, DownloadCancelledError, StopDownload)
 _SET_COOKIES = "shardcrawl_set_cookies"
 _BUSY_RETRIES = 10  # A 429 is no fault of the page, so it gets more tries than RETRY_TIMES.
 
 
-def describe(error: BaseException) -> str:
-    """One short line for a dead letter or a log."""
-    text = hide_passwords(" ".join(str(error).split())[:2000])[:300]
-    own_words = text and type(error).__module__.startswith(("scrapy.exceptions", "crawler.", "pipelines."))
-    return text if own_words else f"{type(error).__name__}: {text}".removesuffix(": ")
-
-
 class Fetch:
-    def __init__(self, node: "Node", job: Job) -> None:
+    def __init__(self, job: Job, engine: Engine, leases: Leases, politeness: Politeness) -> None:
         self.pause = Pause(failed=None)
         self.told_to_wait = False
-        self._node = node
+        self.status: int | None = None  # Of the host's answer, whatever the middlewares made of it.
+        self.error: Exception | None = None
+        self._engine = engine
+        self._leases = leases
+        self._politeness = politeness
         self._job = job
         self._sent = False
         self._set_cookies: list[str] = []
 
     async def run(self, request: Request, *, end_at_once: bool = True) -> Response | Request | Exception:
         """The response, the retry or redirect that a middleware asks for, or the error."""
-        node, job = self._node, self._job
-        if job.lease.host_slots > node.politeness.slots_at(job.delay_ms):
-            # The frontier remembers a laxer limit than today's. Correct it, and let the host settle.
+        job = self._job
+        if job.lease.host_slots > self._politeness.slots_at(job.delay_ms):
+            # The lease was given under a laxer limit than holds now. Report the right one, and wait a delay.
             self.pause = Pause(job.delay_ms / 1000, failed=None)
             raise HandBack
         self._replay_cookies(request)
         # Scrapy's own robots.txt middleware would fetch the file again, on every node and with no delay.
-        obeyed_here = node.obeys_robots and "dont_obey_robotstxt" not in request.meta
+        obeyed_here = "dont_obey_robotstxt" not in request.meta
         if obeyed_here:
             request.meta["dont_obey_robotstxt"] = True
         result: Response | Request | Exception
         try:
-            result = await node.engine.download(request, self._send_and_end if end_at_once else self._send)
+            result = await self._engine.download(request, self._send_and_end if end_at_once else self._send)
         except Exception as error:
-            result = error
+            result = self.error = error
         if obeyed_here:
             for each in (request, result):
                 if isinstance(each, Request):
@@ -78,15 +67,15 @@ class Fetch:
 
     def end(self, pause: Pause | None = None) -> None:
         """Report the end of the download, if that is still to do, or a further `pause`."""
-        job, node = self._job, self._node
+        job = self._job
         if job.lease.pushed or not (job.downloading or pause):
             return
         seconds, reason, failed = pause or self.pause
-        lease, slots = job.lease, node.politeness.slots_at(job.delay_ms)
+        lease, slots = job.lease, self._politeness.slots_at(job.delay_ms)
         end = DownloadEnd(
             lease.token, lease.host, job.delay_ms, slots, 0, int(seconds * 1000), reason, failed, self._sent
         )
-        node.leases.end_download(job, end)
+        self._leases.end_download(job, end)
 
     async def _send_and_end(self, request: Request) -> Response:
         try:
@@ -98,19 +87,21 @@ class Fetch:
         self._job.check_on_time()
         self._sent = True
         try:
-            response = await self._node.engine.transfer(request)
+            response = await self._engine.transfer(request)
         except STOPPED:
             raise
         except Exception as error:
+            self.error = error
             self._judge_error(request, error)
             raise
+        self.status = response.status
         self._judge(request, response)
         if b"Set-Cookie" in response.headers:
             self._set_cookies = [value.decode("latin-1") for value in response.headers.getlist(b"Set-Cookie")]
         return response
 
     def _judge(self, request: Request, response: Response) -> None:
-        politeness, failures, status = self._node.politeness, self._job.lease.host_failures, response.status
+        politeness, failures, status = self._politeness, self._job.lease.host_failures, response.status
         if status < 500 and status != 429:
             self.pause = Pause()
         elif (header := response.headers.get(b"Retry-After")) or status == 429:
@@ -120,7 +111,7 @@ class Fetch:
                 f"HTTP {status}{', Retry-After' if header else ''}", asked_s, failures
             )
             self.told_to_wait = True
-            request.meta.setdefault("max_retry_times", max(_BUSY_RETRIES, self._node.retry_times))
+            request.meta.setdefault("max_retry_times", max(_BUSY_RETRIES, politeness.retry_times))
         else:
             retry = "retry_times" in request.meta
             self.pause = politeness.after_failure(
@@ -128,7 +119,7 @@ class Fetch:
             )
 
     def _judge_error(self, request: Request, error: Exception) -> None:
-        politeness, failures = self._node.politeness, self._job.lease.host_failures
+        politeness, failures = self._politeness, self._job.lease.host_failures
         if failures >= politeness.max_failures and isinstance(
             error, CannotResolveHostError | DownloadConnectionRefusedError
         ):
@@ -146,4 +137,4 @@ class Fetch:
                 url, meta={key: request.meta.get(key) for key in ("cookiejar", "dont_merge_cookies")}
             )
             answer = Response(url, headers={"Set-Cookie": [value.encode("latin-1") for value in values]})
-            self._node.engine.take_cookies(hop, answer)
+            self._engine.take_cookies(hop, answer)

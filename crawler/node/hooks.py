@@ -2,17 +2,27 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from typing import ClassVar, NamedTuple
 
 from scrapy import Request, Spider
+from scrapy.settings import BaseSettings
 
 from shardcrawl.crawler.frontier.naming import fingerprint
+from shardcrawl.crawler.node.engine import switch_off
 from shardcrawl.crawler.node.job import Job
-
-if TYPE_CHECKING:
-    from shardcrawl.crawler.node.node import Node
+from shardcrawl.crawler.node.node import Node
 
 _PROXY_META = ("proxy", "_auth_proxy", "_scheme_proxy")
+
+
+class Visited(NamedTuple):
+    """How one try at a page ended."""
+
+    status: int | None  # None if there was no answer.
+    error: Exception | None
+    cause: str  # Why the page gave nothing, if it failed.
+    final: bool  # False if the page goes back to the queue.
+    dead: bool  # It becomes a dead letter.
 
 
 class Hooks:
@@ -20,11 +30,14 @@ class Hooks:
 
     def identify(self, request: Request, spider: Spider) -> tuple[int, Hashable]:
         """The request's fingerprint, and its key in the node's seen cache."""
-        mark = fingerprint(spider.crawler.request_fingerprinter.fingerprint(request))
-        return mark, mark
+        identity = fingerprint(spider.crawler.request_fingerprinter.fingerprint(request))
+        return identity, identity
 
     async def prepare(self, request: Request, job: Job) -> None:
-        """Add what is not stored with a task, such as secrets. May set `job.delay_ms`."""
+        """Add what is not stored with a task, such as secrets. May set `job.delay_ms`.
+
+        If it raises `Skipped`, nothing is sent, and the request's errback gets that error.
+        """
 
     async def unprepare(self, request: Request, job: Job) -> None:
         """Take off what `prepare` and the environment added, before a retry or redirect is stored."""
@@ -34,6 +47,9 @@ class Hooks:
     async def may_redirect(self, request: Request, job: Job) -> bool:
         """False drops the redirect to `request`."""
         return True
+
+    async def visited(self, request: Request, job: Job, visited: Visited) -> None:
+        """Called before the lease is settled, so a kill may repeat the call but never loses it."""
 
 
 def forget_proxy(request: Request) -> None:
@@ -45,7 +61,13 @@ def forget_proxy(request: Request) -> None:
 class FrontierSpider(Hooks, Spider):
     """A spider that talks to its node."""
 
-    node: "Node"  # Set by the scheduler, before `start` runs.
+    node: Node  # Set by the scheduler, before `start` runs.
+    switched_off: ClassVar[tuple[str, ...]] = ()  # Scrapy's components that it leaves out, by import path.
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        switch_off(settings, cls.switched_off)
 
     async def start_pushed(self, entry: str) -> None:
         """Queue the work for one entry of the start-URL key. Only called after `node.listen()`."""

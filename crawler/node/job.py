@@ -5,12 +5,11 @@ import time
 from collections.abc import Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 from shardcrawl.crawler.frontier.base import Kind, Lease, Task
-
-if TYPE_CHECKING:
-    from shardcrawl.crawler.spiders.plans import Plan
+from shardcrawl.crawler.node.origins import Origin
+from shardcrawl.crawler.node.politeness import Pause
 
 
 class HandBack(BaseException):
@@ -25,20 +24,34 @@ class Job:
     downloading: bool = True  # It holds one of the node's download places, and its host's slot.
 
     # Set before the download.
-    plan: "Plan | None" = None  # Only the project's own spiders have one.
+    origin: Origin = field(default_factory=Origin)
+    plan: Any = None  # The spider's own, from `prepare` to its callback. The node never reads it.
     delay_ms: int = 0
-    allow_private: bool = False
-    sitemaps: tuple[str, ...] = ()  # Those that the origin's robots.txt names.
 
-    # Set while the page is read. A spider may set `kind`, `blocked` and `failure`.
+    # A spider may set these while it reads the page.
+    kind: Kind | None = None  # By default a page with exactly one item is a post.
+    failure: str = ""  # Why the page gave nothing.
+    unmarked: bool = False  # Its ack writes no seen mark.
+    blocked: bool = False  # The answer was a captcha or the like: pause the host, and come back.
+    blocked_by: str = "blocked_if matched"
+    pause: Pause | None = None  # Pause the host, and settle the page as usual.
+    fetch_again: dict[str, Any] | None = None  # Hand the task back with this added meta, and ack nothing.
+
+    # The node gathers these meanwhile.
     links: list[Task] = field(default_factory=list)
     link_keys: list[Hashable] = field(default_factory=list)  # For the seen cache, one for each link.
-    kind: Kind | None = None  # By default a page with exactly one item is a post.
-    blocked: bool = False  # The answer was a captcha or the like: pause the host, and come back.
-    failure: str = ""  # Why the page gave nothing.
     items: int = 0
     dropped: int = 0
     item_error: str = ""
+
+    @property
+    def allow_private(self) -> bool:
+        return self.origin.named
+
+    @property
+    def sitemaps(self) -> tuple[str, ...]:
+        """Those that the origin's robots.txt names."""
+        return self.origin.robots.sitemaps if self.origin.robots else ()
 
     def follow(self, task: Task, key: Hashable) -> None:
         """Queue `task` in the step that settles this lease."""

@@ -1,11 +1,13 @@
 """The leases that a node holds: one loop reports on them, renews them and asks for more."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from shardcrawl.crawler.frontier.base import (
     Added,
@@ -25,33 +27,36 @@ from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.seen import SeenCache
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _POLL_S = 0.1  # Other nodes queue work and free slots without telling us.
 _FULL_RETRY_S = 1.0
 # After an outage, every node reports what it learned meanwhile, such as a Retry-After, before any leases.
 # That takes up to one pause between tries, counted from this node's own last failed try.
 _REJOIN_S = 4.5
-# Pages that wait for the store keep their leases. Past this many a download, the node stops asking.
+# Pages that wait for the store keep their leases. With this many leases for each download that it may run
+# at once, a node asks for no more.
 _HELD_PER_DOWNLOAD = 3
 
 
 class Leases:
     """Each turn of `exchange` is one round trip, however much has happened since the last."""
 
-    def __init__(
-        self, channel: Channel, spider: str, concurrency: int, lease_s: float, on_job: Callable[[Job], None]
-    ) -> None:
+    def __init__(self, channel: Channel, spider: str, concurrency: int, lease_s: float) -> None:
+        self.spider = spider
         self.jobs: dict[str, Job] = {}
         self.seen = SeenCache()
-        self.pending: int | None = None  # On all nodes. None until the frontier has answered.
+        self.pending = 0  # The spider's tasks on all nodes, as last heard.
         self.generation = ""
+        self.held_off = 0  # No lease is taken while this is above 0.
         self.pushed: PushedKey | None = None
         self.store_mark: Callable[[], StoreMark | None] = lambda: None
         self._channel = channel
-        self._spider = spider
         self._concurrency = concurrency
         self._lease_s = lease_s
-        self._on_job = on_job
+        self._queueing = 0  # Calls under way that add tasks.
+        self._additions = 0  # Such calls that have ended.
+        self._counted_additions = -1  # How many of them `pending` takes in.
         self._downloading = 0
         self._ended: list[tuple[DownloadEnd, float]] = []
         self._settled: list[tuple[Job, Settlement]] = []
@@ -64,8 +69,24 @@ class Leases:
         channel.on_idle = self._renew_all
 
     @property
-    def has_news(self) -> bool:
-        return bool(self._ended or self._settled)
+    def is_counted(self) -> bool:
+        """`pending` was counted after all that this node has added."""
+        return self._counted_additions == self._additions and not self._queueing
+
+    @property
+    def drained(self) -> bool:
+        """Nothing is queued or in flight on any node."""
+        return self.is_counted and not (self.pending or self.jobs)
+
+    async def queue(self, function: Callable[[Frontier], T]) -> T:
+        """Run a function that adds tasks."""
+        self._queueing += 1
+        try:
+            return await self._channel.call(function)
+        finally:
+            self._queueing -= 1
+            self._additions += 1
+            self.wake()
 
     def wake(self) -> None:
         self._woken.set()
@@ -92,9 +113,10 @@ class Leases:
         finally:
             timer.cancel()
 
-    async def exchange(self, take_more: bool) -> None:
+    async def exchange(self, take_more: bool) -> list[Job]:
+        """Returns the jobs of the new leases."""
         self._woken.clear()
-        now = time.monotonic()
+        now, additions = time.monotonic(), self._additions
         ended, self._ended = self._ended, []
         settled, self._settled = self._settled, []
         if now >= self._unpark_at:
@@ -104,7 +126,7 @@ class Leases:
         renewing = kept if now >= self._renew_at else []
         if now >= self._renew_at:
             self._renew_at = now + self._lease_s / 4
-        want = self._room(kept) if take_more and now - self._channel.away_at >= _REJOIN_S else 0
+        want = self._room(kept) if take_more else 0
         report = Report(
             store_mark=self.store_mark() if settled else None,
             settled=[settlement for _, settlement in settled],
@@ -116,13 +138,11 @@ class Leases:
 
         def send(frontier: Frontier) -> tuple[float, Reply]:
             sent_at = time.monotonic()
-            ends = [
-                replace(end, ago_ms=ago) if (ago := int((sent_at - at) * 1000)) else end for end, at in ended
-            ]
+            ends = [replace(end, ago_ms=int((sent_at - at) * 1000)) for end, at in ended]
             rejoining = sent_at - self._channel.away_at < _REJOIN_S
             whole = replace(report, ended=ends, want=0 if rejoining else want)
             try:
-                return sent_at, frontier.exchange(self._spider, whole)
+                return sent_at, frontier.exchange(self.spider, whole)
             except FrontierFullError:  # A full disk stops every node's reports, as an outage does.
                 self._channel.away_at = time.monotonic()
                 raise
@@ -135,17 +155,25 @@ class Leases:
         self._read_settlements(settled, reply)
         for token in reply.lost:
             self._lose(token)
-        self.pending = reply.pending
+        self.pending, self._counted_additions = reply.pending, additions
         due_s = _POLL_S if reply.next_due_ms is None or not want else reply.next_due_ms / 1000
         self._due_at = time.monotonic() + min(max(due_s, 0.001), _POLL_S)
-        for lease in reply.leases:
-            job = self.jobs[lease.token] = Job(lease, send_by)
-            self._downloading += 1
-            self._on_job(job)
+        new_jobs = [Job(lease, send_by) for lease in reply.leases]
+        self.jobs.update((job.lease.token, job) for job in new_jobs)
+        self._downloading += len(new_jobs)
         if self._parked:
             self._wait_for_room()
         else:
             self._full_since = None
+        return new_jobs
+
+    async def report_the_rest(self) -> None:
+        """At shutdown. Pages whose links do not fit are handed back, and fetched again later."""
+        while self._ended or self._settled or self._parked:
+            self._settled += [(job, Release(job.lease.token)) for job, _ in self._parked]
+            self._parked, self._unpark_at = [], math.inf
+            with contextlib.suppress(FrontierFullError):
+                await self.exchange(take_more=False)
 
     def abandon_late_downloads(self) -> None:
         """Stop those whose lease could not be renewed, before another node is given their host."""
@@ -157,15 +185,17 @@ class Leases:
     def _renew_all(self, frontier: Frontier) -> None:
         """Runs on the channel's thread, while a callback blocks the event loop."""
         jobs, send_by = self.jobs.copy(), time.monotonic() + self._lease_s / 2
-        for token in jobs.keys() - frontier.exchange(self._spider, Report(renew=list(jobs))).lost:
+        for token in jobs.keys() - frontier.exchange(self.spider, Report(renew=list(jobs))).lost:
             jobs[token].send_by = send_by
 
     def _free_place(self, job: Job) -> None:
-        self._downloading -= job.downloading
+        if job.downloading:
+            self._downloading -= 1
         job.downloading = False
 
     def _room(self, kept: list[Job]) -> int:
-        if any(job.lease.alone for job in kept):
+        rejoining = time.monotonic() - self._channel.away_at < _REJOIN_S
+        if self.held_off or rejoining or any(job.lease.alone for job in kept):
             return 0
         held_room = self._concurrency * _HELD_PER_DOWNLOAD - len(kept)
         return max(0, min(self._concurrency - self._downloading, held_room))
@@ -187,11 +217,6 @@ class Leases:
                         for key, link, result in zip(job.link_keys, job.links, added, strict=False)
                         if result is not Added.SKIPPED and not link.force
                     )
-
-    def release_parked(self) -> None:
-        """Hand back the pages whose links did not fit. They are fetched again later."""
-        self._settled += [(job, Release(job.lease.token)) for job, _ in self._parked]
-        self._parked, self._unpark_at = [], math.inf
 
     def _wait_for_room(self) -> None:
         now = time.monotonic()

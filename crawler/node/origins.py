@@ -6,73 +6,80 @@ claim.
 """
 
 import asyncio
-import json
-import math
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
-from protego import Protego
+from scrapy.http import Response
 
+from shardcrawl.crawler.download import limits
+from shardcrawl.crawler.download.robots import Robots, product_token, robots_text
+from shardcrawl.crawler.frontier import notes
 from shardcrawl.crawler.frontier.base import Frontier, Task
 from shardcrawl.crawler.frontier.naming import clock_of, fingerprint
+from shardcrawl.crawler.node.causes import STOPPED, describe
 from shardcrawl.crawler.node.channel import Channel
 from shardcrawl.crawler.node.codec import dumps
 from shardcrawl.pipelines.hosts import origin_of, site_of
 
 ROBOTS_FOR = "shardcrawl_robots_for"  # The meta key of a robots.txt request. Its value is the origin.
-ROBOTS_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.
-_ROBOTS_TTL_MS = 24 * 3600 * 1000  # RFC 9309, section 2.4.
-_ANSWERED_TTL_MS = 7 * _ROBOTS_TTL_MS
 _CACHE_S = 600
 _CACHE_SIZE = 10_000
 _TOP_PRIORITY = 2**31 - 1
 
+robots_agent = product_token  # Its released name.
+_parse = lru_cache(_CACHE_SIZE)(Robots)
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    named: bool  # A start URL named it, so it may have a private address.
+    named: bool = False  # A start URL named it, so it may have a private address.
     known: bool = True  # False while robots.txt is on its way.
     retrying: bool = False  # It is on its way, but a try has failed.
     unreachable: str = ""  # Why robots.txt could not be read. Nothing may be fetched until it can.
     was_up: bool = False  # It is unreachable now, but has answered in the last week.
-    rules: Protego | None = None
-    crawl_delay_s: float = 0.0
-    sitemaps: tuple[str, ...] = ()
+    robots: Robots | None = None
+
+    def allows(self, url: str) -> bool:
+        return self.robots is None or self.robots.allows(url)
+
+
+class _Cached(NamedTuple):
+    version: Hashable
+    expires_at: float
+    lookup: asyncio.Future[Origin]
 
 
 def trust(frontier: Frontier, url: str) -> None:
     """Record that a start URL named this host."""
-    frontier.put_note(f"named:{site_of(url)}", "1")
+    notes.NAMED.put(frontier, site_of(url), notes.Flag())
 
 
 def forget_robots(frontier: Frontier, url: str) -> None:
-    """A new run reads robots.txt afresh, so that a change to it counts at once."""
-    frontier.put_note(f"robots:{origin_of(url)}", None)
-
-
-def robots_agent(agent: str) -> str:
-    """The agent less its comment. Protego would take each word there, such as "crawler", for our name."""
-    return agent if agent.startswith("Mozilla/") else agent.partition("(")[0].strip() or agent
+    """Have the origin's robots.txt read afresh."""
+    notes.ROBOTS.delete(frontier, origin_of(url))
 
 
 class Origins:
     def __init__(self, channel: Channel, agent: str, obey: bool, claim_ms: int) -> None:
         self._channel = channel
-        self._agent = robots_agent(agent)
+        self._agent = agent
         self._obey = obey
         self._claim_ms = claim_ms
-        self._cache: dict[str, tuple[float, asyncio.Future[Origin]]] = {}
-        self._generation = ""
+        self._cache: dict[str, _Cached] = {}
 
-    async def get(self, url: str, generation: str) -> Origin:
-        if generation != self._generation or len(self._cache) >= _CACHE_SIZE:
-            self._cache, self._generation = {}, generation
-        name = origin_of(url)
-        expires_at, lookup = self._cache.get(name, (0.0, None))
-        if lookup is None or time.monotonic() > expires_at:
+    async def get(self, url: str, version: Hashable) -> Origin:
+        """What was read under another `version`, such as an earlier run, is read again."""
+        if len(self._cache) >= _CACHE_SIZE:
+            self._cache.clear()
+        name, now = origin_of(url), time.monotonic()
+        cached = self._cache.get(name)
+        if cached is None or cached.version != version or now > cached.expires_at:
             lookup = asyncio.ensure_future(self._channel.call(lambda frontier: self._read(frontier, name)))
-            self._cache[name] = (time.monotonic() + _CACHE_S, lookup)
-        origin = lookup.result() if lookup.done() else await asyncio.shield(lookup)
+            cached = self._cache[name] = _Cached(version, now + _CACHE_S, lookup)
+        origin = await asyncio.shield(cached.lookup)
         if not origin.known or origin.unreachable:
             self.uncache(name)
         return origin
@@ -80,14 +87,11 @@ class Origins:
     def uncache(self, name: str) -> None:
         self._cache.pop(name, None)
 
-    def allows(self, origin: Origin, url: str) -> bool:
-        return origin.rules is None or origin.rules.can_fetch(url, self._agent)
-
     async def claim(self, url: str) -> Task | None:
         """The task that fetches the robots.txt of `url`, unless someone has queued it already."""
         name = origin_of(url)
         if not await self._channel.call(
-            lambda frontier: frontier.put_note(f"robots:{name}", "{}", self._claim_ms, if_absent=True)
+            lambda frontier: notes.ROBOTS.claim(frontier, name, notes.Robots(), self._claim_ms)
         ):
             return None
         robots = f"{name}/robots.txt"
@@ -96,38 +100,42 @@ class Origins:
         )
 
     async def extend_claim(self, name: str, wait_ms: int) -> None:
-        await self._write(name, {"retrying": "1"}, wait_ms + self._claim_ms)
+        await self._write(name, notes.Robots(retrying=True), wait_ms + self._claim_ms)
 
-    async def found(self, name: str, body: bytes) -> None:
-        """An empty body allows everything, as a missing file does."""
-        await self._write(name, {"text": body[:ROBOTS_BYTES].decode("utf-8-sig", "replace")}, _ROBOTS_TTL_MS)
-        await self._channel.call(
-            lambda frontier: frontier.put_note(f"answered:{name}", "1", _ANSWERED_TTL_MS)
-        )
+    async def record(self, name: str, url: str, result: Response | Exception, failure_ms: int) -> None:
+        """Share what the request for the robots.txt of `name` gave, at `url` after any redirects.
 
-    async def unreachable(self, name: str, cause: str, ttl_ms: int) -> None:
-        await self._write(name, {"unreachable": cause}, ttl_ms)
+        RFC 9309 §2.3.1: a 4xx or endless redirects allow everything; a 5xx or no answer, nothing.
+        """
+        if isinstance(result, Response):
+            if result.status >= 500 or result.status == 429:
+                await self._write(name, notes.Robots(unreachable=f"HTTP {result.status}"), failure_ms)
+            else:
+                await self._found(name, robots_text(result.body) if 200 <= result.status < 300 else "")
+        elif limits.skip_cause(result) == limits.PRIVATE_ADDRESS and origin_of(url) == name:
+            # Its pages are skipped for the same cause. A later run may be allowed to ask.
+            await self._write(name, notes.Robots(""), failure_ms)
+        elif isinstance(result, STOPPED):
+            await self._found(name, "")
+        else:
+            await self._write(name, notes.Robots(unreachable=describe(result)), failure_ms)
 
-    async def not_asked(self, name: str, ttl_ms: int) -> None:
-        """Its address is private, so its pages are skipped too. A later run may be allowed to ask."""
-        await self._write(name, {"text": ""}, ttl_ms)
+    async def _found(self, name: str, text: str) -> None:
+        await self._write(name, notes.Robots(text))
+        await self._channel.call(lambda frontier: notes.ANSWERED.put(frontier, name, notes.Flag()))
 
-    async def _write(self, name: str, note: dict[str, str], ttl_ms: int) -> None:
-        await self._channel.call(lambda frontier: frontier.put_note(f"robots:{name}", dumps(note), ttl_ms))
+    async def _write(self, name: str, note: notes.Robots, lifetime_ms: int | None = None) -> None:
+        await self._channel.call(lambda frontier: notes.ROBOTS.put(frontier, name, note, lifetime_ms))
         self.uncache(name)
 
     def _read(self, frontier: Frontier, name: str) -> Origin:
-        named = frontier.note(f"named:{site_of(name)}") is not None
+        named = notes.NAMED.get(frontier, site_of(name)) is not None
         if not (self._obey and name.startswith(("http://", "https://"))):
             return Origin(named)
-        note = json.loads(frontier.note(f"robots:{name}") or "{}")
-        if cause := note.get("unreachable"):
-            return Origin(named, unreachable=cause, was_up=frontier.note(f"answered:{name}") is not None)
-        if not note.get("text"):
-            return Origin(named, known="text" in note, retrying="retrying" in note)
-        rules = Protego.parse(note["text"])
-        delay_s = rules.crawl_delay(self._agent) or 0.0
-        if (rate := rules.request_rate(self._agent)) and rate.requests > 0:
-            delay_s = max(delay_s, rate.seconds / rate.requests)
-        delay_s = 0.0 if math.isnan(delay_s) else delay_s
-        return Origin(named, rules=rules, crawl_delay_s=delay_s, sitemaps=tuple(rules.sitemaps))
+        note = notes.ROBOTS.get(frontier, name) or notes.Robots()
+        if note.unreachable:
+            was_up = notes.ANSWERED.get(frontier, name) is not None
+            return Origin(named, unreachable=note.unreachable, was_up=was_up)
+        if note.text is None:
+            return Origin(named, known=False, retrying=note.retrying)
+        return Origin(named, robots=_parse(note.text, self._agent))

@@ -55,6 +55,8 @@ class Politeness:
     max_pause_s: float
     retry_delay_s: float
     max_failures: int
+    retry_times: int = 0
+    retry_statuses: frozenset[int] = frozenset()
 
     @classmethod
     def from_config(cls, config: Config) -> "Politeness":
@@ -64,6 +66,8 @@ class Politeness:
             max_pause_s=config.number("MAX_PAUSE_SECONDS"),
             retry_delay_s=config.number("RETRY_DELAY"),
             max_failures=config.integer("HOST_MAX_FAILURES", 1),
+            retry_times=config.integer("RETRY_TIMES") if config.flag("RETRY_ENABLED") else 0,
+            retry_statuses=frozenset(map(int, re.findall(r"[0-9]+", config.text("RETRY_HTTP_CODES")))),
         )
 
     def slots_at(self, delay_ms: int) -> int:
@@ -78,7 +82,7 @@ class Politeness:
         return int(min(_MAX_RETRY_WAIT_S, self.retry_delay_s * 3 ** min(attempt - 1, 10)) * 1000)
 
     def robots_wait_ms(self, attempt: int) -> int:
-        """Before an unreachable robots.txt is asked for again. It goes on where its own retries ended."""
+        """Before an unreachable robots.txt is asked for again. The waits grow on from its own retries."""
         return max(1000, self.retry_wait_ms(attempt + 3))
 
     def told_to_wait(self, reason: str, asked_s: float | None, failures: int) -> Pause:

@@ -5,7 +5,8 @@ SCHEDULER = "shardcrawl.Scheduler"
 
 import logging
 from collections import deque
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
@@ -16,12 +17,19 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from shardcrawl.crawler.frontier.base import Frontier
 from shardcrawl.crawler.node import codec
-from shardcrawl.crawler.node.fetch import describe
-from shardcrawl.crawler.node.hooks import FrontierSpider
+from shardcrawl.crawler.node.causes import describe
+from shardcrawl.crawler.node.fetch import Fetch
+from shardcrawl.crawler.node.filled import watch_store
+from shardcrawl.crawler.node.heartbeat import Heartbeat
+from shardcrawl.crawler.node.hooks import FrontierSpider, Hooks
+from shardcrawl.crawler.node.intake import Intake
 from shardcrawl.crawler.node.job import Job, current_job
 from shardcrawl.crawler.node.node import Node
-from shardcrawl.pipelines.dedup import NotStored
+from shardcrawl.crawler.node.runner import Runner
+from shardcrawl.crawler.node.visit import Visit
+from shardcrawl.pipelines.dedup import DedupPipeline, NotStored
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
 from shardcrawl.pipelines.failure import REASON, record_failure
 
@@ -34,6 +42,9 @@ class Scheduler(BaseScheduler):
     A request that no leased page led to and that cannot be shared stays in this process, as those of
     `scrapy shell`, `fetch` and `parse` do.
     """
+
+    _intake: Intake
+    _runner: Runner
 
     def __init__(self, crawler: Crawler) -> None:
         self.node: Node | None = None
@@ -51,11 +62,13 @@ class Scheduler(BaseScheduler):
         try:
             if not is_asyncio_available():
                 raise ConfigError("The scheduler needs asyncio. Remove TWISTED_REACTOR from your settings.")
-            self.node = Node(self._crawler, spider)
+            node = Node(self._crawler, spider)
+            self._wire(node, spider)
+            self.node = node
             if isinstance(spider, FrontierSpider):
-                spider.node = self.node
+                spider.node = node
             elif hasattr(spider, "redis_key") and hasattr(spider, "make_request_from_data"):
-                self._adopt_redis_spider(self.node, spider)
+                self._adopt_redis_spider(node, spider)
         except ShardcrawlError as error:
             record_failure(self._crawler, error)
             # The engine cannot close cleanly until its pipelines are open too.
@@ -65,12 +78,11 @@ class Scheduler(BaseScheduler):
         return deferred_from_coro(self._close(reason))
 
     def enqueue_request(self, request: Request) -> bool:
-        assert self.node
         job = current_job.get()
         if job and job.task and not job.task.done():
-            return self._follow(self.node, job, request)
+            return self._intake.follow(job, request)
         try:
-            self.node.starts.put(request)
+            self._intake.put(request)
         except codec.NotShareableError as error:
             logger.debug("%s stays in this process: %s", request.url, error)
             self._local.append(request)
@@ -84,44 +96,69 @@ class Scheduler(BaseScheduler):
 
     def has_pending_requests(self) -> bool:
         assert self.node
-        if not self._has_local_work:
-            self.node.begin()
-        return bool(self._local) or (self.node.begun and not self.node.finished)
+        channel = self.node.channel
+        if not (self._has_local_work or channel.wanted):
+            self.node.spawn(channel.open())
+            return True
+        return bool(self._local) or ((channel.wanted or self._intake.waiting) and not self._runner.finished)
 
     def __len__(self) -> int:
         """The spider's tasks on all nodes, as last heard."""
         return len(self._local) + (self.node.pending if self.node else 0)
 
-    def _follow(self, node: Node, job: Job, request: Request) -> bool:
-        request.meta.pop("is_start_request", None)  # A callback may have passed its whole meta on.
-        try:
-            mark, key = node.hooks.identify(request, node.spider)
-            if not (request.dont_filter or node.leases.seen.unseen([key])):
-                return False
-            job.follow(codec.request_task(request, node.spider, mark, request.dont_filter), key)
-        except ValueError as error:
-            logger.error("Cannot queue %s: %s", request.url, error)
-            node.counts.error("cannot be queued")
-            return False
-        return True
+    def _wire(self, node: Node, spider: Spider) -> None:
+        """Build the parts that run leases, and hand each what it needs."""
+        channel, leases, engine, starts = node.channel, node.leases, node.engine, node.starts
+        hooks = spider if isinstance(spider, Hooks) else Hooks()
+        self._intake = intake = Intake(spider, hooks, starts, leases.seen, node.counts, node.background)
+        new_visit = partial(
+            Visit,
+            spider=spider,
+            hooks=hooks,
+            engine=engine,
+            origins=node.origins,
+            starts=starts,
+            intake=intake,
+            politeness=node.politeness,
+            counts=node.counts,
+            leases=leases,
+            fail=node.fail,
+        )
 
-    def _adopt_redis_spider(self, node: Node, spider: Spider) -> None:
+        async def visit(job: Job) -> None:
+            await new_visit(job, Fetch(job, engine, leases, node.politeness)).run()
+
+        def set_up(frontier: Frontier) -> None:
+            for warning in frontier.warnings():
+                logger.warning("%s", warning)
+            pipeline = self._crawler.get_item_pipeline(DedupPipeline)
+            if pipeline and pipeline.committer:
+                watch_store(frontier, node.config, pipeline.committer, leases, node.background)
+
+        heartbeat = Heartbeat(channel, node.name, node.counts)
+        self._runner = Runner(channel, leases, engine, starts, intake, heartbeat, node.background, visit)
+        channel.set_up = set_up
+        channel.on_open = self._runner.start
+
+    def _adopt_redis_spider(self, node: Node, spider: Any) -> None:
         """A scrapy-redis spider pops a start URL before it queues it. The node claims it atomically."""
-        node.listen(spider.redis_key)  # type: ignore[attr-defined]
+        node.listen(spider.redis_key)
         node.standing = True
-        node.max_idle_s = getattr(spider, "max_idle_time", 0) or 0
-        spider.fetch_data = lambda key, size: []  # type: ignore[attr-defined]
-        self._crawler.signals.disconnect(spider.spider_idle, signals.spider_idle)  # type: ignore[attr-defined]
+        self._runner.max_idle_s = getattr(spider, "max_idle_time", 0) or 0
+        spider.fetch_data = lambda key, size: []
+        self._crawler.signals.disconnect(spider.spider_idle, signals.spider_idle)
 
     def _refuse_to_start(self) -> None:
         raise CloseSpider(REASON)
 
     async def _close(self, reason: str) -> None:
+        if not self.node:
+            return
         try:
-            if self.node:
-                await self.node.close(reason)
+            await self._runner.close(reason)
         except ShardcrawlError as error:
             record_failure(self._crawler, error)
+        self._crawler.stats.set_value("shardcrawl/left", self.node.pending)
 
     def _item_dropped(self, exception: DropItem) -> None:
         if job := current_job.get():

@@ -5,13 +5,11 @@ from contextlib import closing
 from email.utils import formatdate
 
 import pytest
-from protego import Protego
 
 from shardcrawl.crawler.frontier import open_frontier
-from shardcrawl.crawler.node.origins import forget_robots, robots_agent
+from shardcrawl.crawler.node.origins import forget_robots
 from shardcrawl.crawler.node.politeness import Politeness, retry_after_s
 from shardcrawl.pipelines.config import Config
-from shardcrawl.settings.project import USER_AGENT
 from tests.support.crawl import config_of, crawl, frontier_status, post_titles, rows, start_crawl, titles
 from tests.support.servers import RedisServer, wait_until
 from tests.support.site import Reply, Site, listing, post, redirect
@@ -225,12 +223,6 @@ def test_pages_wait_for_a_robots_txt_that_was_up(cli):
     with Site({"/robots.txt": then("", *away, ""), "/blog/": home, "/post/1": post(1)}) as site:
         crawl(cli, site.url("/blog/"), RETRY_TIMES=1)
     assert titles(cli) == post_titles([1]) and site.paths()["/robots.txt"] == 4
-
-
-def test_only_our_own_name_picks_a_group_of_robots_txt():
-    rules = Protego.parse("User-agent: robot\nUser-agent: Crawler\nAllow: /\n\nUser-agent: *\nDisallow: /\n")
-    assert not rules.can_fetch("http://example.org/", robots_agent(USER_AGENT))
-    assert rules.can_fetch("http://example.org/", robots_agent("Mozilla/5.0 (compatible; Crawler/1.0)"))
 
 
 def test_a_huge_robots_txt_is_obeyed_as_far_as_it_is_read(cli):

@@ -1,0 +1,93 @@
+"""Runs a node's leases, from the moment that the frontier opens until shutdown."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from shardcrawl.crawler.node.background import Background
+from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.engine import Engine
+from shardcrawl.crawler.node.heartbeat import Heartbeat
+from shardcrawl.crawler.node.intake import Intake
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.leases import Leases
+from shardcrawl.crawler.node.starts import Starts
+from shardcrawl.pipelines.errors import ShardcrawlError
+
+_GRACE_S = 5.0  # At shutdown, how long pages in progress may take before they are handed back.
+_WATCH_S = 0.2
+
+
+@dataclass
+class Runner:
+    channel: Channel
+    leases: Leases
+    engine: Engine
+    starts: Starts
+    intake: Intake
+    heartbeat: Heartbeat
+    background: Background
+    visit: Callable[[Job], Coroutine[Any, Any, None]]
+    max_idle_s: float = 0.0  # A standing node ends after this long with no work. 0 is never.
+    _busy_at: float = field(default_factory=time.monotonic)
+    _pumping: asyncio.Task[None] | None = None
+    _visits: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def start(self) -> None:
+        self._pumping = self.background.spawn(self._pump())
+        for work in (self._watch(), self.heartbeat.beat(), self.heartbeat.sweep()):
+            self.background.spawn(work)
+
+    @property
+    def finished(self) -> bool:
+        if not self._drained:
+            return False
+        if not self.starts.standing:
+            return True
+        return 0 < self.max_idle_s <= time.monotonic() - self._busy_at
+
+    async def close(self, reason: str) -> None:
+        """Report what is left to report. With the frontier away, leases are left to expire."""
+        self.background.stop(but=self._pumping)
+        try:
+            if self._pumping:
+                self.leases.wake()
+                with contextlib.suppress(TimeoutError, ShardcrawlError):
+                    async with asyncio.timeout(_GRACE_S):
+                        await self._pumping
+                        self.channel.stop_waiting()
+                        await self.leases.report_the_rest()
+                        await self.heartbeat.leave()
+                if reason == "finished" and not self.starts.standing:
+                    await self.starts.check()
+        finally:
+            self.channel.close()
+
+    @property
+    def _drained(self) -> bool:
+        return self.leases.drained and not self.intake.waiting
+
+    async def _pump(self) -> None:
+        was_finished = False
+        while not self.background.stopping:
+            for job in await self.leases.exchange(take_more=self.engine.accepts_work):
+                job.task = asyncio.create_task(self.visit(job))
+                self._visits.add(job.task)
+                job.task.add_done_callback(self._visits.discard)
+            if not self._drained:
+                self._busy_at = time.monotonic()
+            if self.finished and not was_finished:
+                self.engine.wake()
+            was_finished = self.finished
+            await self.leases.wait()
+
+    async def _watch(self) -> None:
+        while not self.engine.closing:
+            await asyncio.sleep(_WATCH_S)
+            self.leases.abandon_late_downloads()
+        await asyncio.sleep(_GRACE_S)
+        for task in self._visits:
+            task.cancel()
