@@ -5,16 +5,22 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from shardcrawl.pipelines.errors import ConfigError
-from shardcrawl.settings import DEFAULTS, from_environment
+from shardcrawl.settings import DEFAULTS, ENV_PREFIX, from_environment
 
 _COMMAND_LINE_PRIORITY = 40  # scrapy.settings.SETTINGS_PRIORITIES["cmdline"]
 _FLAGS = {"1": True, "true": True, "yes": True, "on": True} | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
+# These have no default here: that one is set at all has a meaning.
+_SCRAPY_REDIS_NAMES = (
+    "REDIS_HOST", "REDIS_PORT", "REDIS_DB", "REDIS_PARAMS", "REDIS_ENCODING", "MAX_IDLE_TIME_BEFORE_CLOSE",
+    "SCHEDULER_PERSIST", "SCHEDULER_FLUSH_ON_START",
+)  # fmt: skip
 _URL_PASSWORD = re.compile(r"(?<=://)([^:/\s]*):\S*@")
 _QUERY_PASSWORD = re.compile(r"(?<=[?&])(password|passwd)=[^&\s]*", re.IGNORECASE)
 
@@ -27,6 +33,18 @@ def hide_passwords(text: str) -> str:
 def user_path(text: str | Path) -> Path:
     """With `~` expanded as a shell does. `Path.expanduser` raises for a name such as `~$posts.xlsx`."""
     return Path(os.path.expanduser(text))
+
+
+def unknown_variables() -> list[str]:
+    """A warning for each `SHARDCRAWL_` variable that names no setting. A slip there is otherwise silent."""
+    from scrapy.settings import default_settings
+
+    known = [*DEFAULTS, *_SCRAPY_REDIS_NAMES, *filter(str.isupper, dir(default_settings))]
+    warnings = []
+    for name in sorted(from_environment().keys() - set(known)):
+        nearest = get_close_matches(name.upper(), known, n=1, cutoff=0)[0]
+        warnings.append(f"{ENV_PREFIX}{name} is not a setting. The nearest is {ENV_PREFIX}{nearest}.")
+    return warnings
 
 
 class Config:
