@@ -72,7 +72,7 @@ class Load:
                 self.times.append(time.monotonic() - start)
                 if not head.startswith(b"HTTP/1.1 200"):
                     self.errors[head.split(b"\r\n")[0].decode()] += 1
-                elif b'class="notice bad"><strong>' in body:
+                elif b'role="alert"><strong>' in body:
                     self.errors["the page reports an outage"] += 1
             writer.close()
         except (OSError, EOFError) as error:

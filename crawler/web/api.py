@@ -1,38 +1,31 @@
 """The JSON API. Docstrings here are its public documentation."""
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path
+from fastapi import HTTPException, Path
 from fastapi import Query as Param
-from starlette.responses import StreamingResponse
+from starlette.responses import Response
 
-from shardcrawl.crawler.web.export import MEDIA_TYPES, export
+from shardcrawl.crawler.web.export import MEDIA_TYPES
 from shardcrawl.crawler.web.monitor import Status
 from shardcrawl.crawler.web.params import (
     By,
     CursorText,
     Limit,
     Name,
-    Order,
     Period,
     Search,
     Services,
+    TrendOrder,
     WindowText,
     blank_means,
+    new_router,
     one_of,
 )
 from shardcrawl.crawler.web.trending import Point, Trends
 from shardcrawl.pipelines.search.query import PAGE_SIZE, QueryError
 from shardcrawl.pipelines.search.results import Author, Item, Page
-
-
-@dataclass
-class Failure:
-    """One line that names the cause."""
-
-    detail: str
 
 
 @dataclass
@@ -43,14 +36,7 @@ class Lookup:
     item: Item | None
 
 
-router = APIRouter(
-    prefix="/api",
-    responses={
-        "4XX": {"model": Failure, "description": "A bad parameter, no such thing, or no token."},
-        503: {"model": Failure, "description": "The store is away. Try again."},
-    },
-    generate_unique_id_function=lambda route: route.name,
-)
+router = new_router("/api")
 
 
 @router.get("/items")
@@ -93,23 +79,18 @@ def get_author(services: Services, name: Name) -> Author:
 
 @router.get(
     "/export",
-    response_class=StreamingResponse,
+    response_class=Response,
     responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
 def export_items(
     services: Services,
     form: Search,
     format: Annotated[str, one_of(tuple(MEDIA_TYPES), "The kind of file."), blank_means("jsonl")] = "jsonl",
-) -> StreamingResponse:
+) -> Response:
     """All of a search's results, streamed as a file. If the store fails midway, the download breaks off."""
     if format not in MEDIA_TYPES:
         raise QueryError(f"format must be one of: {', '.join(MEDIA_TYPES)}.")
-    chunks = export(services.backend, form.query(), format)
-    return StreamingResponse(
-        chain([next(chunks)], chunks),  # A failure in the first chunk can still set the status.
-        media_type=MEDIA_TYPES[format],
-        headers={"Content-Disposition": f'attachment; filename="items.{format}"'},
-    )
+    return services.exports.download(form.query(), format)
 
 
 @router.get("/status")
@@ -123,7 +104,7 @@ def get_trends(
     services: Services,
     by: By = "term",
     window: WindowText = "all",
-    order: Order = "top",
+    order: TrendOrder = "top",
     limit: Limit = PAGE_SIZE,
 ) -> Trends:
     """The authors, hosts, titles or title terms with the most items, or with the largest gain."""

@@ -5,17 +5,19 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
+from shardcrawl.crawler.report.status import showable
 from shardcrawl.crawler.web import api, pages
 from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.console import queue
 from shardcrawl.crawler.web.guard import Access, Guard
 from shardcrawl.crawler.web.params import Parts
 from shardcrawl.crawler.web.render import render
-from shardcrawl.pipelines.config import hide_passwords
-from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
 from shardcrawl.pipelines.search.query import QueryError
 
 _DESCRIPTION = (
-    "Every route only reads, and times are UTC. Ids and cursors are opaque, and belong to one store. "
+    "GET reads, and POST makes a change from a JSON body. Times are UTC. "
+    "Ids and cursors are opaque, and belong to one store. "
     'A failure is {"detail": "…"} with status 400 for a bad parameter, 404 for what is not there, and 503 '
     "while the store is away. If WEB_TOKEN is set, send it as: Authorization: Bearer TOKEN."
 )
@@ -25,8 +27,8 @@ def create_app(backend: Backend, access: Access) -> FastAPI:
     # FastAPI's own documentation pages load from a CDN. Ours is drawn from the same schema.
     app = FastAPI(title="shardcrawl", version="1", description=_DESCRIPTION, docs_url=None, redoc_url=None)
     app.state.parts = Parts(backend)
-    app.include_router(api.router)
-    app.include_router(pages.router)
+    for module in (api, queue, pages):
+        app.include_router(module.router)
     for kind in (ShardcrawlError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(Guard, access=access)
@@ -34,12 +36,14 @@ def create_app(backend: Backend, access: Access) -> FastAPI:
 
 
 def _explain(request: Request, error: Exception) -> Response:
+    status, detail = 503, showable(str(error))
     if isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
-        status, detail = 400, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
-    else:
-        status, detail = 400 if isinstance(error, QueryError) else 503, hide_passwords(str(error))
+        status = 400
+        detail = showable(" ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()))
+    elif isinstance(error, QueryError) or (isinstance(error, ConfigError) and request.method == "POST"):
+        status = 400
     if request.scope["path"].startswith("/api/"):
         response: Response = JSONResponse({"detail": detail}, status)
     else:

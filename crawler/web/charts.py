@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001  Round times are those of the wall clock.
 _MOST_LABELS = 6
 _ROUND_STEPS = (1, 2, 3, 4, 5, 6, 10, 12, 15, 30)
 
@@ -46,11 +47,15 @@ class Chart:
         step = self._step()
         least = math.ceil(len(self.times) / _MOST_LABELS)
         every = next((size for size in _ROUND_STEPS if size >= least), least)
-        by_day = step * every >= timedelta(days=1)
+        pattern = "%H:%M"
+        if step * every >= timedelta(days=60):
+            pattern = "%Y-%m"
+        elif step * every >= timedelta(days=1):
+            pattern = "%m-%d"
         return [
-            (self.x(slot), time.strftime("%m-%d" if by_day else "%H:%M"))
+            (self.x(slot), time.strftime(pattern))
             for slot, time in enumerate(self.times)
-            if time.timestamp() // step.total_seconds() % every == 0
+            if (time.replace(tzinfo=None) - _EPOCH) // step % every == 0
         ]
 
     def when(self, slot: int) -> str:

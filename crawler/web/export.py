@@ -1,47 +1,124 @@
 """All of a search's results as a file, in the columns of the `export` command, with opaque ids."""
 
 import io
-from collections.abc import Iterator
-from functools import partial
+import logging
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+import anyio
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
 
 from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.query import Query
-from shardcrawl.pipelines.search.results import Finder, Stretch
+from shardcrawl.pipelines.search.results import Finder
 from shardcrawl.pipelines.store import Store
 from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
-from shardcrawl.pipelines.transfer.writers import Batches, write_csv, write_csv_with_bom, write_jsonl
+from shardcrawl.pipelines.transfer.writers import WRITERS
+
+logger = logging.getLogger(__name__)
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
-_BATCH = 5000
+_BATCH = 1000
+_PIECE_BYTES = 64 << 10
+_TURN_SECONDS = 30
 
 
-def export(backend: Backend, query: Query, file_format: str) -> Iterator[bytes]:
-    """The file in chunks. A connection is held only while one is read, so a slow client blocks no one."""
-    snapshot = backend.snapshot()
+class Exports:
+    """Lets only WEB_EXPORTS run at once, each on a connection of its own, so that they slow no search."""
 
-    def written(batches: Batches, first: bool) -> bytes:
-        output = io.BytesIO()
-        if file_format == "jsonl":
-            write_jsonl(batches, output)
-        else:  # Without the byte order mark, Excel misreads Chinese.
-            (write_csv_with_bom if first else write_csv)(batches, output)
-        has_header = file_format == "csv" and not first
-        return output.getvalue().partition(b"\n")[2] if has_header else output.getvalue()
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._turns = anyio.Semaphore(backend.config.integer("WEB_EXPORTS", minimum=1))
+        self._idle_seconds = backend.config.number("WEB_IDLE_SECONDS", minimum=0.1)
 
-    def read(cursor: Cursor | None, store: Store) -> Stretch:
-        return Finder(store, snapshot).stretch(query, cursor, _BATCH)
+    def download(self, query: Query, file_format: str) -> Response:
+        self._backend.pool.check()
+        snapshot = self._backend.snapshot()
 
+        def write(output: IO[bytes]) -> None:
+            with Store(self._backend.config, read_only=True) as store:
+                # Without the byte order mark, Excel misreads Chinese.
+                writer = WRITERS["csv-bom" if file_format == "csv" else file_format]
+                writer(_batches(Finder(store, snapshot), query), output)
+
+        return _Download(write, file_format, self._turns, self._idle_seconds)
+
+
+def _batches(finder: Finder, query: Query) -> Iterator[list[Any]]:
     cursor: Cursor | None = None
     while True:
-        finder = backend.pool.ask(lambda store: Finder(store, snapshot))
-        rows, _, rest = backend.pool.ask(partial(read, cursor), slow=True)
-        cells = [
+        rows, _, cursor = finder.stretch(query, cursor, _BATCH)
+        yield [
             [finder.ids.item_text(row.id) if name == "id" else getattr(row, name) for name in EXPORT_FIELDS]
             for row in rows
         ]
-        yield written([cells], first=cursor is None)
-        if rest is None:
+        if cursor is None:
             return
-        cursor = rest
+
+
+class _Download(Response):
+    """Sends what `write` writes, at the client's pace. An early failure can still set the status."""
+
+    def __init__(
+        self,
+        write: Callable[[IO[bytes]], None],
+        file_format: str,
+        turns: anyio.Semaphore,
+        idle_seconds: float,
+    ) -> None:
+        self.media_type = MEDIA_TYPES[file_format]
+        self.background = None
+        self.init_headers({"Content-Disposition": f'attachment; filename="items.{file_format}"'})
+        self._write, self._turns, self._idle_seconds = write, turns, idle_seconds
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Waiting here holds no thread, so any number of clients may.
+        with anyio.move_on_after(_TURN_SECONDS) as waiting:
+            await self._turns.acquire()
+        if waiting.cancelled_caught:
+            raise UnavailableError("Too many exports are running. Try again later, or raise WEB_EXPORTS.")
+        start = {"type": "http.response.start", "status": 200, "headers": self.raw_headers}
+        client: Any = _Client(start, receive, send, self._idle_seconds)
+        try:
+            await anyio.to_thread.run_sync(self._write, client, abandon_on_cancel=True)
+            await client.send_held(more=False)
+        except ClientDisconnect:
+            logger.info("An export was cut off: its client left, or stopped reading.")
+        finally:
+            self._turns.release()
+
+
+class _Client(io.RawIOBase):
+    """The answer's body, as a file that a thread can write to."""
+
+    def __init__(self, start: Message, receive: Receive, send: Send, idle_seconds: float) -> None:
+        self._unsent = [start]
+        self._receive, self._send, self._idle_seconds = receive, send, idle_seconds
+        self._held = bytearray()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._held += data
+        while len(self._held) >= _PIECE_BYTES:
+            anyio.from_thread.run(self.send_held)
+        return len(data)
+
+    async def send_held(self, more: bool = True) -> None:
+        piece = bytes(self._held[:_PIECE_BYTES])
+        del self._held[:_PIECE_BYTES]
+        messages = [*self._unsent, {"type": "http.response.body", "body": piece, "more_body": more}]
+        self._unsent = []
+        if await Request({"type": "http"}, self._receive).is_disconnected():
+            raise ClientDisconnect
+        with anyio.move_on_after(self._idle_seconds) as sending:
+            for message in messages:
+                await self._send(message)
+        if sending.cancelled_caught:
+            raise ClientDisconnect

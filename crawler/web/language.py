@@ -1,4 +1,8 @@
-"""English and Chinese. The English text is the key into `zh.json`."""
+"""English and Chinese.
+
+The English text of a page is the key into `zh.json`. Causes and errors arrive from the library as finished
+English, so the keys of `zh_messages.json` are patterns, in which `{}` stands for any text.
+"""
 
 import json
 import re
@@ -8,9 +12,17 @@ from importlib import resources
 from starlette.requests import Request
 
 COOKIE = "shardcrawl_lang"
-CHINESE: dict[str, str] = json.loads(resources.files(__package__).joinpath("zh.json").read_text("utf-8"))
+CHINESE: dict[str, str] = json.loads(resources.files(__package__).joinpath("zh.json").read_bytes())
+MESSAGES: dict[str, str] = json.loads(resources.files(__package__).joinpath("zh_messages.json").read_bytes())
 
 _ACCEPTED = re.compile(r"\b(en|zh)\b[^,;]*(?:; ?q=([01](?:\.\d*)?))?")
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`])")
+_LONGEST_SENTENCE = 500
+# The pattern with the most fixed words is tried first.
+_PATTERNS = [
+    (re.compile("(.+?)".join(map(re.escape, english.split("{}")))), MESSAGES[english])
+    for english in sorted(MESSAGES, key=len, reverse=True)
+]
 _UNITS = {"en": ((10**9, "B"), (10**6, "M"), (10**3, "k")), "zh": ((10**8, "亿"), (10**4, "万"))}
 
 
@@ -35,6 +47,12 @@ class Language:
         shown = {name: f"{value:,}" if type(value) is int else value for name, value in values.items()}
         return text.format_map(shown) if values else text
 
+    def explain(self, message: object) -> str:
+        """A cause or an error of the library. A sentence that has no translation stays in English."""
+        if self.code == "en":
+            return str(message)
+        return " ".join(map(_in_chinese, _SENTENCE_END.split(str(message)))).replace("。 ", "。")
+
     def short(self, number: float) -> str:
         """12500 as `12.5k`, or `1.25万`."""
         for size, unit in _UNITS[self.code]:
@@ -50,3 +68,11 @@ class Language:
         if seconds < 48 * 3600:
             return self.say("{n} h", n=round(seconds / 3600))
         return self.say("{n} d", n=round(seconds / 86400))
+
+
+def _in_chinese(sentence: str) -> str:
+    if len(sentence) <= _LONGEST_SENTENCE:
+        for pattern, chinese in _PATTERNS:
+            if match := pattern.fullmatch(sentence):
+                return chinese.format(*map(_in_chinese, match.groups()))
+    return sentence

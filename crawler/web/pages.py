@@ -5,11 +5,11 @@ from dataclasses import asdict
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import HTMLResponse, Response
 
-from shardcrawl.crawler.node.heartbeat import SILENT_AFTER_S
 from shardcrawl.crawler.web import api, assets
 from shardcrawl.crawler.web.charts import Chart
+from shardcrawl.crawler.web.clock import Clock
 from shardcrawl.crawler.web.language import Language
-from shardcrawl.crawler.web.params import By, Order, Period, Search, Services
+from shardcrawl.crawler.web.params import By, First, Limit, Period, Search, Services, TrendOrder
 from shardcrawl.crawler.web.render import render
 from shardcrawl.pipelines.search.query import PAGE_SIZE, Query, QueryError
 
@@ -17,13 +17,15 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-def search(request: Request, services: Services, form: Search, cursor: str = "") -> HTMLResponse:
+def search(
+    request: Request, services: Services, form: Search, cursor: str = "", first: First = 1
+) -> HTMLResponse:
     try:
         query = form.query()
         page = services.backend.page(query, cursor, PAGE_SIZE)
     except QueryError as problem:
         return render(request, "search.html", 400, form=asdict(form), problem=problem)
-    return render(request, "search.html", form=asdict(form), query=query, page=page)
+    return render(request, "search.html", form=asdict(form), query=query, page=page, first=first)
 
 
 @router.get("/items/{id}")
@@ -32,32 +34,37 @@ def item(request: Request, services: Services, id: str) -> HTMLResponse:
 
 
 @router.get("/author")
-def author(request: Request, services: Services, name: str = "", cursor: str = "") -> HTMLResponse:
+def author(
+    request: Request, services: Services, name: str = "", cursor: str = "", first: First = 1
+) -> HTMLResponse:
     query = Query.from_text(author=name, sort="newest")
     found = api.get_author(services, name)
-    return render(request, "author.html", author=found, page=services.backend.page(query, cursor, PAGE_SIZE))
+    page = services.backend.page(query, cursor, PAGE_SIZE)
+    return render(request, "author.html", author=found, page=page, first=first)
 
 
 @router.get("/dashboard")
-def dashboard(request: Request, services: Services, period: Period = "1h") -> HTMLResponse:
-    health, say = services.monitor.status(period, PAGE_SIZE), Language.of(request).say
-    steps = health.store.activity if health.store else []
-    times = [step.time for step in steps]
+def dashboard(
+    request: Request, services: Services, period: Period = "1h", limit: Limit = PAGE_SIZE
+) -> HTMLResponse:
+    report, say = services.monitor.status(period, limit), Language.of(request).say
+    steps = report.store.activity if report.store else []
+    times = [Clock.of(request).local(step.time) for step in steps]
     rates = [100 * s.duplicate / (s.new + s.duplicate) if s.new + s.duplicate else None for s in steps]
     return render(
         request,
         "dashboard.html",
-        health=health,
+        report=report,
         period=period,
         new_chart=Chart.of(times, [(say("New rows"), [step.new for step in steps])]),
         duplicate_chart=Chart(times, [(say("Duplicate rate"), rates)], [0, 25, 50, 75, 100]),
-        silent_seconds=SILENT_AFTER_S,
+        limit=limit,
     )
 
 
 @router.get("/trends")
 def trends(
-    request: Request, services: Services, by: By = "term", window: str = "", order: Order = "top"
+    request: Request, services: Services, by: By = "term", window: str = "", order: TrendOrder = "top"
 ) -> HTMLResponse:
     chosen = window or "24h"
     order = "top" if chosen == "all" else order
@@ -65,7 +72,7 @@ def trends(
     if not (window or report.trends):  # Rather than open on an empty day.
         chosen, order = "all", "top"
         report = services.trending.report(by, chosen, order, PAGE_SIZE)
-    times = [point.time for point in report.items]
+    times = [Clock.of(request).local(point.time) for point in report.items]
     lines = [(each.value, [point.count for point in each.series]) for each in report.trends if each.series]
     totals = [(Language.of(request).say("Items"), [point.count for point in report.items])]
     return render(

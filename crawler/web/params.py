@@ -1,18 +1,38 @@
-"""Query parameters that the pages and the API share."""
+"""What the routes share: their parameters, and the parts that they work with."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi import Query as Param
 from pydantic import BeforeValidator
 
 from shardcrawl.crawler.report.status import PERIODS
 from shardcrawl.crawler.web.backend import Backend
+from shardcrawl.crawler.web.export import Exports
 from shardcrawl.crawler.web.monitor import Monitor
+from shardcrawl.crawler.web.render import Outcomes
 from shardcrawl.crawler.web.trending import ORDERS, Trending
 from shardcrawl.pipelines.search.query import MAX_CLAUSES, MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE, SORTS, Query
 from shardcrawl.pipelines.trends import KINDS
+
+
+@dataclass
+class Failure:
+    """One line that names the cause."""
+
+    detail: str
+
+
+def new_router(prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        responses={
+            "4XX": {"model": Failure, "description": "A bad parameter, no such thing, or no right to it."},
+            503: {"model": Failure, "description": "The store is away. Try again."},
+        },
+        generate_unique_id_function=lambda route: route.name,
+    )
 
 
 def blank_means(default: object) -> BeforeValidator:
@@ -55,6 +75,10 @@ class Parts:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        self.config = backend.config
+        self.confirmations = self.config.integer("RECHECK_CONFIRMATIONS")
+        self.exports = Exports(backend)
+        self.outcomes = Outcomes()
         self.monitor = Monitor(backend)
         self.trending = Trending(backend)
 
@@ -76,4 +100,7 @@ By = Annotated[str, one_of(KINDS, "What is counted."), blank_means("term")]
 WindowText = Annotated[
     str, Param(description="Hours, days or weeks, such as 24h or 7d; or all."), blank_means("all")
 ]
-Order = Annotated[str, one_of(ORDERS, "rising goes by the gain over the window before."), blank_means("top")]
+First = Annotated[int, Param(ge=1, le=2**63), blank_means(1)]  # The number of a page's first result.
+TrendOrder = Annotated[
+    str, one_of(ORDERS, "rising goes by the gain over the window before."), blank_means("top")
+]

@@ -2,32 +2,61 @@
 
 import json
 import re
+import secrets
+from collections import OrderedDict
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import idna
 import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from shardcrawl.crawler.report.status import is_paused
 from shardcrawl.crawler.web import assets
+from shardcrawl.crawler.web.clock import Clock
+from shardcrawl.crawler.web.export import MEDIA_TYPES
 from shardcrawl.crawler.web.language import COOKIE, Language
-from shardcrawl.pipelines.search.query import MAX_TEXT
+from shardcrawl.pipelines.search.query import MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE
 from shardcrawl.pipelines.search.text import highlight
 
 _YEAR = 365 * 24 * 3600
+_OUTCOMES_KEPT = 100
+_PUNYCODE = re.compile(r"(?<![\w-])xn--[a-z0-9-]+")
+_UP_TO_THE_PATH = re.compile(r"^\w+://[^/?#]*")
+
+
+class Outcomes:
+    """The results of the last changes. The page after a change names one in `?done=`."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[str, tuple[str, object]] = OrderedDict()
+
+    def keep(self, action: str, result: object) -> str:
+        name = secrets.token_urlsafe(9)
+        self._kept[name] = (action, result)
+        if len(self._kept) > _OUTCOMES_KEPT:
+            self._kept.popitem(last=False)
+        return name
+
+    def named_by(self, request: Request) -> tuple[str, object] | None:
+        return self._kept.get(request.query_params.get("done", ""))
 
 
 def link(path: str, /, **values: object) -> str:
     """An address in this app. Empty values are left out."""
+    # With a second slash in front, the path would read as another site.
+    path = "/" + quote(path.lstrip("/"), errors="replace")
     query = urlencode({name: 1 if value is True else value for name, value in values.items() if value})
     return f"{path}?{query}" if query else path
 
 
 def _here(request: Request, /, **changes: object) -> str:
-    kept = {name: value for name, value in request.query_params.items() if name != "lang"}
-    # With a second slash in front, the path would read as another site.
-    return link("/" + quote(request.scope["path"].lstrip("/"), errors="replace"), **kept | changes)
+    kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done")}
+    return link(request.scope["path"], **kept | changes)
 
 
 def _number(value: float) -> str:
@@ -38,25 +67,56 @@ def _plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def _readable_host(host: str) -> str:
+    """With each label in its own script, not in punycode."""
+
+    def decoded(label: re.Match[str]) -> str:
+        with suppress(UnicodeError):
+            return idna.decode(label[0])
+        return label[0]
+
+    return _PUNYCODE.sub(decoded, host)
+
+
+def _readable_url(url: str) -> str:
+    return _UP_TO_THE_PATH.sub(lambda origin: _readable_host(origin[0]), url)
+
+
 _environment = jinja2.Environment(
     loader=jinja2.FunctionLoader(assets.template), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_environment.globals.update(link=link, highlight=highlight, static=assets.static(), max_text=MAX_TEXT)
-_environment.filters.update(number=_number, plain=_plain)
+_environment.globals.update(
+    link=link,
+    highlight=highlight,
+    static=assets.static(),
+    max_text=MAX_TEXT,
+    page_size=PAGE_SIZE,
+    max_page_size=MAX_PAGE_SIZE,
+    export_formats=MEDIA_TYPES,
+)
+_environment.filters.update(
+    number=_number, plain=_plain, readable_host=_readable_host, readable_url=_readable_url
+)
 _environment.tests.update(
     web_link=re.compile("https?://", re.IGNORECASE | re.ASCII).match,
     date_or_blank=re.compile(r"(\d{4}-\d\d-\d\d)?").fullmatch,
+    timed=lambda moment: isinstance(moment, datetime),
+    paused=is_paused,
 )
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    language = Language.of(request)
+    language, services = Language.of(request), request.app.state.parts
     theme = request.cookies.get("shardcrawl_theme")
     html = _environment.get_template(template).render(
         request=request,
         status=status,
         language=language,
+        clock=Clock.of(request),
         theme=theme if theme in ("light", "dark") else "",
+        may_write=request.state.may_write,
+        outcome=services.outcomes.named_by(request),
+        confirmations=services.confirmations,
         here=partial(_here, request),
         _=language.say,
         **values,

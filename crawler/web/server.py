@@ -22,6 +22,7 @@ def serve(config: Config, host: str, port: int) -> None:
     with suppress(UnavailableError):  # An outage passes. A wrong password or a newer format does not.
         open_store(config, read_only=True).close()
     with listen(host, port) as listener, Backend(config) as backend:
+        _drop_idle_clients(listener, config.number("WEB_IDLE_SECONDS", minimum=0.1))
         server = make_server(backend, access)
         print(f"Open {_url(listener)} in a browser. Ctrl-C stops the server.", flush=True)
         server.run([listener])
@@ -55,6 +56,14 @@ def listen(host: str, port: int) -> socket.socket:
     # Connections inherit this. Without it, a reply in two writes waits 40 ms for the client's delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _drop_idle_clients(listener: socket.socket, seconds: float) -> None:
+    """A closed connection lingers until its client has read the rest. Linux can put an end to that."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(
+            socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, min(round(2000 * seconds), 2**31 - 1)
+        )
 
 
 def _url(listener: socket.socket) -> str:

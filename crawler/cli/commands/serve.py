@@ -1,4 +1,7 @@
+"""`serve`: the web app."""
+
 import argparse
+import os
 
 from shardcrawl.crawler.cli.command import LibraryCommand
 from shardcrawl.pipelines.config import Config
@@ -15,8 +18,10 @@ class Command(LibraryCommand):
         parser.add_argument("--port", type=int, help="0 takes a free one (default: WEB_PORT)")
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
-        require_extra("fastapi", "uvicorn", "jinja2")
+        require_extra("fastapi", "uvicorn", "jinja2", "python_multipart")
+        from shardcrawl.crawler.web.guard import refuse_misspelt_token
         from shardcrawl.crawler.web.server import serve
 
+        refuse_misspelt_token(config, os.environ, [pair.partition("=")[0] for pair in opts.set])
         port = config.integer("WEB_PORT") if opts.port is None else opts.port
         serve(config, opts.host or config.text("WEB_HOST"), port)

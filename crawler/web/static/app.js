@@ -1,17 +1,23 @@
 // Comforts only: every page works without this file.
 
 const root = document.documentElement;
+const main = document.querySelector("main");
+const offline = document.querySelector("#offline");
+
+function remember(name, value) {
+  document.cookie = `shardcrawl_${name}=${encodeURIComponent(value)}; path=/; max-age=31536000; samesite=lax`;
+}
 
 document.querySelector("#theme").hidden = false;
 document.querySelector("#theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
-  document.cookie = `shardcrawl_theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+  remember("theme", root.dataset.theme);
 });
 
 // "/" goes to the search box; "j" and "k" step through the results.
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, textarea")) return;
   const box = document.querySelector("#q");
   if (event.key === "/" && box) {
     event.preventDefault();
@@ -26,48 +32,92 @@ document.addEventListener("keydown", (event) => {
 });
 
 // Empty fields stay out of the address.
-document.addEventListener("formdata", ({ formData }) => {
+document.addEventListener("formdata", ({ formData, target }) => {
+  if (target.method !== "get") return;
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
 });
 
-// A page whose <main> has data-refresh fetches itself again after that many seconds.
-const main = document.querySelector("main");
-const offline = document.querySelector("#offline");
-let shown = main.innerHTML;
+// After Back, a search form must show the filters of the results below it, not those last typed.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) document.querySelectorAll("form[role=search]").forEach((form) => form.reset());
+});
 
-function show(fresh) {
-  main.dataset.refresh = fresh.dataset.refresh ?? "";
-  if (fresh.innerHTML === shown) return;
-  const stops = () => [...main.querySelectorAll("a, button, summary, [tabindex]")];
-  const focused = stops().indexOf(document.activeElement);
-  const scrolled = [...main.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
-  shown = fresh.innerHTML;
-  main.replaceChildren(...fresh.childNodes);
-  stops()[focused]?.focus({ preventScroll: true });
-  main.querySelectorAll(".scroll").forEach((box, index) => (box.scrollLeft = scrolled[index] ?? 0));
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-all]")) return;
+  for (const box of target.form.querySelectorAll(`[name=${target.dataset.all}]`)) box.checked = target.checked;
+});
+
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter } = event;
+  if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) event.preventDefault();
+  // The API page tries a route whose parameter is in the path.
+  if (form.dataset.path) {
+    event.preventDefault();
+    const fill = (_, name) => encodeURIComponent(form.elements[name].value);
+    location.href = form.dataset.path.replace(/\{(\w+)\}/g, fill);
+  }
+});
+
+// The outcome of a change is shown once, and stays out of bookmarks.
+const address = new URL(location.href);
+if (address.searchParams.has("done")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
 }
 
-function busy() {
-  const typed = [...main.querySelectorAll("input")].some(
-    (input) => input.value !== (input.type === "checkbox" ? input.value : input.defaultValue),
-  );
-  return document.hidden || typed || document.activeElement.matches("input") || !getSelection().isCollapsed;
+// Changes only what differs, so that a selection, the focus, typed text and a click under way all survive.
+function patch(shown, fresh) {
+  if (shown.nodeName !== fresh.nodeName || shown.id !== fresh.id) return shown.replaceWith(fresh);
+  if (shown.isEqualNode(fresh)) return;
+  if (shown.nodeType !== Node.ELEMENT_NODE) return void (shown.nodeValue = fresh.nodeValue);
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open" || shown.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (fresh.hasAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
+    else shown.removeAttribute(name);
+  }
+  const wanted = [...fresh.childNodes];
+  const wantedIds = new Set(wanted.map((child) => child.id));
+  for (const child of [...shown.children]) if (child.id && !wantedIds.has(child.id)) child.remove();
+  shown.normalize();
+  wanted.forEach((child, index) => {
+    const old = shown.childNodes[index];
+    if (!old) shown.append(child);
+    else if (old.id && old.id !== child.id) old.before(child);
+    else patch(old, child);
+  });
+  while (shown.childNodes.length > wanted.length) shown.lastChild.remove();
 }
 
-async function keepFresh() {
-  while (Number(main.dataset.refresh)) {
-    await new Promise((resolve) => setTimeout(resolve, 1000 * Number(main.dataset.refresh)));
-    if (busy()) continue;
-    try {
-      const reply = await fetch(location.href, { signal: AbortSignal.timeout(60000) });
-      const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-      if (!busy()) show(page.querySelector("main"));
-      document.title = page.title;
-      offline.hidden = true;
-    } catch {
-      offline.hidden = false;
+// What lies under a pressed button must not move before the click is over.
+let released = Promise.resolve();
+addEventListener("pointerdown", () => {
+  released = new Promise((resolve) => {
+    for (const name of ["pointerup", "pointercancel", "blur"]) {
+      addEventListener(name, () => setTimeout(resolve, 50), { once: true });
     }
+  });
+});
+
+async function refresh() {
+  try {
+    const reply = await fetch(location.href, { signal: AbortSignal.timeout(60000) });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    await released;
+    for (const part of ["main", "footer"]) patch(document.querySelector(part), page.querySelector(part));
+    document.title = page.title;
+    offline.hidden = true;
+  } catch {
+    offline.hidden = false;
   }
 }
 
-keepFresh();
+// The server draws times in the zone of this cookie, so the very first page is drawn again.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+remember("zone", zone);
+if (zone !== root.dataset.zone && !address.searchParams.has("timezone")) await refresh();
+
+// A page whose <main> has data-refresh fetches itself again after that many seconds.
+while (Number(main.dataset.refresh)) {
+  await new Promise((resolve) => setTimeout(resolve, 1000 * Number(main.dataset.refresh)));
+  if (!document.hidden) await refresh();
+}

@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from shardcrawl.crawler.frontier import open_frontier
 from shardcrawl.crawler.frontier.base import Bury, DownloadEnd, NodeStatus, Report, Task
@@ -137,6 +138,9 @@ def test_status_shows_store_and_frontier(settings, frontier_url, store, open_app
     page = client.get("/dashboard").text
     assert "paused for" in page and "HTTP 429" in page and "&lt;b&gt;gone" in page
     assert "secret" not in reply.text + page
+    assert client.post("/api/requeue", json={"host": "other.example"}).json() == {"count": 0}
+    page = client.post("/requeue", headers={"Referer": "/dashboard"}, follow_redirects=True).text
+    assert "1 request is queued again. A node" in " ".join(page.split())
     for period in ("24h", "7d", "30d"):
         assert (
             sum(
@@ -190,9 +194,12 @@ def test_rising_compares_with_the_window_before(store, open_app):
 
 def test_every_route_of_the_api_is_documented(open_app):
     client = open_app()
-    paths, page = client.get("/openapi.json").json()["paths"], client.get("/docs").text
-    assert len(paths) == 8
-    for path, methods in paths.items():
-        assert f"<code>{path}</code>" in page
-        assert methods["get"]["description"]
-        assert all(parameter["description"] for parameter in methods["get"]["parameters"])
+    spec, page = client.get("/openapi.json").json(), LexborHTMLParser(client.get("/docs").text)
+    for path, methods in spec["paths"].items():
+        [route] = methods.values()
+        fields = {parameter["name"]: parameter for parameter in route.get("parameters", [])}
+        if "requestBody" in route:
+            body = route["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+            fields = spec["components"]["schemas"][body]["properties"]
+        assert route["description"] and all(field["description"] for field in fields.values())
+        assert {name.text() for name in page.css(f'form[action="{path}"] td.tight code')} == set(fields)

@@ -86,7 +86,7 @@ def test_search_and_an_item_by_keyboard_alone(visit, address, store):
     expect(page.locator("#validity .badge")).to_have_text("dead link")
 
     page.get_by_role("link", name="示例作者").press("Enter")
-    expect(page.locator("#total")).to_have_text("2 items")
+    expect(page.locator("#total")).to_have_text("2 posts")
     expect(titles(page)).to_have_text(["Ｒｅｄｉｓ数据库入门", "数据库索引"])
 
 
@@ -115,10 +115,11 @@ def test_filters_and_sorting(visit, address, store):
 
 def test_paging_and_export_need_no_script(visit, address):
     page = visit(address, "/?q=notes", java_script_enabled=False)
-    expect(page.locator("#total")).to_have_text("45 results")
+    expect(page.locator("#total")).to_have_text("1–20 of 45")
     for link, first, last in [("Next", 34, 15), ("Next", 14, 10), ("Previous", 34, 15), ("Previous", 54, 35)]:
         page.get_by_role("link", name=link).click()
         expect(titles(page)).to_have_text([f"Redis notes {n}" for n in range(first, last - 1, -1)])
+        expect(page.locator("#total")).to_have_text(f"{55 - first}–{55 - last} of 45")
         expect(page.get_by_role("link", name="Next")).to_have_count(int(last != 10))
         expect(page.get_by_role("link", name="Previous")).to_have_count(int(first != 54))
     with page.expect_download() as download:
@@ -131,7 +132,7 @@ def test_language_and_theme_are_remembered(visit, address):
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.get_by_role("button", name="Light or dark").click()
     page.get_by_role("link", name="中文").click()
-    expect(page.locator("#total")).to_have_text("45 条结果")
+    expect(page.locator("#total")).to_have_text("第 1–20 条，共 45 条")
     page.get_by_role("link", name="仪表盘").click()
     expect(page.locator("h1")).to_have_text("仪表盘")
     expect(page.locator("body")).not_to_have_css("background-color", dark)
@@ -147,7 +148,7 @@ def test_no_page_is_wider_than_a_phone(visit, address):
 def test_a_trend_leads_to_its_search_and_the_docs_to_the_api(visit, address):
     page = visit(address, "/trends?by=author&window=all")
     page.locator("#ranking").get_by_role("link", name="示例作者").click()
-    expect(page.locator("#total")).to_have_text("2 items")
+    expect(page.locator("#total")).to_have_text("2 posts")
 
     page.goto("/docs")
     form = page.locator("form[action='/api/items']")
@@ -215,7 +216,7 @@ def test_the_dashboard_follows_a_live_crawl_with_no_reload(visit, serve, cli, se
     slow_site.go_on.set()
     crawl.wait()
     expect(rows).to_have_text("6")
-    expect(page.locator("#state")).to_contain_text("idle")
+    expect(page.locator("#state")).to_contain_text("no node runs")
     expect(page.locator("#lag td.number")).to_have_text(["up to date", "up to date"])
 
     cli.started[0].kill()

@@ -9,7 +9,7 @@ from shardcrawl.crawler.web.language import CHINESE, Language
 
 def test_every_text_has_its_chinese_and_none_is_left_over():
     folder = Path(web.__file__).parent
-    source = "".join(file.read_text("utf-8") for file in [*folder.glob("*.py"), *folder.glob("templates/*")])
+    source = "".join(file.read_text("utf-8") for file in [*folder.rglob("*.py"), *folder.glob("templates/*")])
     assert set(re.findall(r'\b(?:_|say)\(\s*"([^"]+)"', source)) == set(CHINESE)
     for english, chinese in CHINESE.items():
         assert set(re.findall(r"\{\w+}", english)) == set(re.findall(r"\{\w+}", chinese)), english
