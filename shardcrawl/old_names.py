@@ -32,6 +32,7 @@ MOVED = {
     "crawler.web.health": "crawler.web.monitor",
     "crawler.words": "pipelines.words",
     "pipelines.stream.broker": "devtools.kafka",
+    "pipelines.stream.ledger": "pipelines.kafka_ledger",
 }
 
 
