@@ -42,6 +42,8 @@ DOWNLOAD_HANDLERS = {
 DOWNLOADER_MIDDLEWARES = {
     "scrapy.downloadermiddlewares.cookies.CookiesMiddleware": None,
     "shardcrawl.crawler.download.cookies.LazyCookiesMiddleware": 700,
+    "scrapy.downloadermiddlewares.httpproxy.HttpProxyMiddleware": None,
+    "shardcrawl.crawler.download.proxies.ProxyMiddleware": 750,
     "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,  # The page reader does it.
     "scrapy.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": None,  # The handler does it.
     "scrapy.downloadermiddlewares.stats.DownloaderStats": None,

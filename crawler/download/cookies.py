@@ -1,5 +1,6 @@
-"""Scrapy's cookie middleware, loaded at the first cookie."""
+"""Scrapy's cookie middleware, loaded at the first cookie. A cookie goes back in the bytes that it came in."""
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -8,6 +9,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from shardcrawl.crawler.download import header_bytes
+
 if TYPE_CHECKING:
     from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
 class LazyCookiesMiddleware:
     """Importing Scrapy's middleware costs as much as fifty pages, and many crawls never meet a cookie."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler | None = None) -> None:
         self._crawler = crawler
         self._in_use = False
 
@@ -28,17 +31,20 @@ class LazyCookiesMiddleware:
     def process_request(self, request: Request) -> None:
         if self._in_use or request.cookies:
             self._cookies.process_request(request)
+            if cookies := request.headers.getlist(b"Cookie"):
+                request.headers.setlist(b"Cookie", [header_bytes.unescape(each) for each in cookies])
 
     def process_response(self, request: Request, response: Response) -> Response:
         if b"Set-Cookie" in response.headers:
-            self._cookies.process_response(request, response)
+            cookies = [header_bytes.escape(each) for each in response.headers.getlist(b"Set-Cookie")]
+            self._cookies.process_response(request, Response(response.url, headers={"Set-Cookie": cookies}))
         return response
 
     @cached_property
     def _cookies(self) -> "CookiesMiddleware":
-        from scrapy.downloadermiddlewares import cookies
-
         # tldextract would fetch the public suffix list, blocking the event loop. Its bundled copy will do.
-        cookies._split_domain.suffix_list_urls = ()
+        os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")
+        from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+
         self._in_use = True
-        return cookies.CookiesMiddleware.from_crawler(self._crawler)
+        return CookiesMiddleware.from_crawler(self._crawler) if self._crawler else CookiesMiddleware()

@@ -1,15 +1,15 @@
 """What is not downloaded, and why."""
 
-import ipaddress
-
 from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 
 PAGES_ONLY = "shardcrawl_pages_only"  # A meta key: stop as soon as the answer is plainly no page.
 TRUNCATE_AT = "shardcrawl_truncate_at"  # A meta key: keep this many bytes, rather than refuse a larger body.
+UNPACK = "shardcrawl_unpack"  # A meta key: undo Content-Encoding while reading, for no middleware will.
 
 PRIVATE_ADDRESS = "private address"
 TOO_LARGE = "too large"
 NOT_A_PAGE = "not a page"
+FORBIDDEN = "forbidden by robots.txt"
 
 _FILE_TYPES = ("image/", "video/", "audio/", "font/", "model/", "text/css", "text/csv")
 _TEXT_HINTS = ("html", "xml", "json", "rss", "atom")
@@ -17,7 +17,6 @@ _ARCHIVE_HINTS = ("gzip", "octet-stream")
 _GZIP = b"\x1f\x8b"
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff", b"<\x00", b"\x00<")
 _FILE_MAGIC = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"ID3", b"\x7fELF")
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 class Skipped(IgnoreRequest):
@@ -31,20 +30,6 @@ def skip_cause(error: Exception) -> str:
     if isinstance(error, DownloadCancelledError) or "DOWNLOAD_MAXSIZE" in str(error):
         return TOO_LARGE
     return "too many redirects" if "max redirections" in str(error) else "ignored by a middleware"
-
-
-def is_private(address: str) -> bool:
-    """True for an IP address that is not on the public internet. False for a name."""
-    try:
-        ip = ipaddress.ip_address(address.partition("%")[0])
-    except ValueError:
-        return False
-    if isinstance(ip, ipaddress.IPv6Address):
-        inner = (
-            ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
-        )
-        ip = inner or ip
-    return not ip.is_global or ip.is_multicast
 
 
 def may_be_sitemap(url: str) -> bool:

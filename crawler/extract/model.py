@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 # An aware datetime with the page's own offset, or a date where only the day is known.
 Published = datetime | date
@@ -34,11 +34,26 @@ class Limits(NamedTuple):
     unzipped_bytes: int = 64 * 1024 * 1024  # A sitemap may hold 50 MB.
 
 
-class Item(NamedTuple):
+class _ItemFields(NamedTuple):
     title: str
     authors: list[str]
     url: str
+
+
+class Item(_ItemFields):
+    """A tuple of three, as programs unpack it. Its published time stands beside them."""
+
     published_at: Published | None = None
+
+    def __new__(cls, title: str, authors: list[str], url: str, published_at: Published | None = None) -> Self:
+        item = super().__new__(cls, title, authors, url)
+        item.published_at = published_at
+        return item
+
+    def _replace(self, **changes: Any) -> Self:
+        published_at = changes.pop("published_at", self.published_at)
+        title, authors, url = super()._replace(**changes)
+        return type(self)(title, authors, url, published_at)
 
 
 class NextRequest(NamedTuple):

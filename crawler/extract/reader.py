@@ -2,12 +2,11 @@
 
 import json
 import re
-import zlib
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from shardcrawl.crawler.extract import links
+from shardcrawl.crawler.extract import gzipped, links
 from shardcrawl.crawler.extract.article import clock_for, examine
 from shardcrawl.crawler.extract.date.written import Clock
 from shardcrawl.crawler.extract.encoding import Decoded, decode
@@ -61,9 +60,9 @@ def read(
     those of the request, from which a rule's next one is made. "3 hours ago" counts from `fetched_at`.
     """
     url = canonical(url) or "http://invalid/"
-    skipped: dict[str, int] = {}
+    fits = True
     if body.startswith(b"\x1f\x8b"):
-        body = _gunzip(body, limits.unzipped_bytes, skipped)
+        body, fits = gzipped.unpack(body, limits.unzipped_bytes)
     if body.startswith(_FILE_SIGNATURES):
         return Page(PageKind.OTHER, "not a page", skipped={"not_a_page": 1})
     decoded = decode(body, headers.content_type)
@@ -71,28 +70,12 @@ def read(
     reply = _Reply(decoded, NextRequest(url, method, request_body), headers, rule, limits, clock)
     page = reply.read(keep_all, hint)
     page.encoding = decoded.encoding
-    page.skipped |= skipped
+    if not fits:
+        page.why = f"it unpacks to more than {limits.unzipped_bytes:,} bytes (SITEMAP_MAXSIZE)"
+        page.items = []
+        page.skipped.pop("not_a_page", None)
+        page.skipped["too_large_unzipped"] = 1
     return page
-
-
-def _gunzip(body: bytes, most: int, skipped: dict[str, int]) -> bytes:
-    """As much as is sound and fits. A cut sitemap still names its first pages."""
-    out = bytearray()
-    stream = zlib.decompressobj(wbits=31)
-    for start in range(0, len(body), 4096):
-        chunk = body[start : start + 4096]
-        while chunk:
-            try:
-                out += stream.decompress(chunk, most + 1 - len(out))
-            except zlib.error:
-                return bytes(out)
-            if len(out) > most:
-                skipped["too_large_unzipped"] = 1
-                return bytes(out[:most])
-            chunk = stream.unused_data
-            if stream.eof:
-                stream = zlib.decompressobj(wbits=31)
-    return bytes(out)
 
 
 class _Reply:

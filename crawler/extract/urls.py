@@ -10,7 +10,6 @@ from ada_url import join_url
 
 from shardcrawl.pipelines.config import hide_passwords
 from shardcrawl.pipelines.errors import ConfigError
-from shardcrawl.pipelines.hosts import site_of as site_of
 
 MAX_SEGMENT_REPEATS = 3
 MAX_SEGMENTS = 32

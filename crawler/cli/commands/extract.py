@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 from scrapy.exceptions import UsageError
@@ -27,8 +28,8 @@ class Command(LibraryCommand):
         parser.add_argument("--json", action="store_true", help="print all of it as JSON, with the links")
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
-        from shardcrawl.crawler.cli import one_page
-        from shardcrawl.crawler.extract import explain, read
+        from shardcrawl.crawler.download.single import Fetched, fetch_page
+        from shardcrawl.crawler.extract import Headers, Limits, NextRequest, explain, read
         from shardcrawl.crawler.extract.rules import load_rules
         from shardcrawl.crawler.extract.urls import start_url
 
@@ -46,14 +47,15 @@ class Command(LibraryCommand):
         if rules and not covering:
             raise ConfigError(f"No site in {opts.sites} covers {url}. Check its `start`, or give --url.")
         rule = covering[0] if covering else None
-        most_bytes = config.integer("DOWNLOAD_MAXSIZE") or 2**31
         if is_file:
-            body, headers, request = one_page.from_file(user_path(args[0]), url, most_bytes)
-        else:
-            limits = one_page.FetchLimits(
-                most_bytes, config.number("DOWNLOAD_TIMEOUT"), config.text("USER_AGENT")
+            path = user_path(args[0])
+            headers = Headers("text/html" if path.suffix.lower() in (".html", ".htm") else "")
+            fetched = Fetched(
+                _read_file(path, config.integer("DOWNLOAD_MAXSIZE") or 2**31), headers, NextRequest(url)
             )
-            body, headers, request = one_page.from_web(url, rule, limits)
+        else:
+            fetched = fetch_page(config, url, rule, trusted=True)
+        body, headers, request, _ = fetched
         page = read(
             body,
             request.url,
@@ -62,11 +64,24 @@ class Command(LibraryCommand):
             opts.keep == "all",
             method=request.method,
             request_body=request.body,
+            limits=Limits(config.integer("MAX_LINKS_PER_PAGE", 1), config.integer("SITEMAP_MAXSIZE", 1)),
+            fetched_at=None if is_file else datetime.now(UTC),
         )
         if opts.json:
             print(json.dumps(explain.as_json(page, request.url), ensure_ascii=False, indent=2))
         else:
             print(*explain.as_lines(page, request.url), sep="\n")
+
+
+def _read_file(path: Path, most_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            body = file.read(most_bytes + 1)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Give a saved page or a URL.") from None
+    if len(body) > most_bytes:
+        raise ConfigError(f"{path} is larger than {most_bytes:,} bytes. Raise DOWNLOAD_MAXSIZE.")
+    return body
 
 
 def _names_file(text: str) -> bool:

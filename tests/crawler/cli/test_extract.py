@@ -4,10 +4,12 @@ from tests.support.site import Reply, Site, page, redirect
 
 
 def test_a_file_is_explained_without_its_escape_codes(cli):
-    (cli.folder / "a.html").write_bytes(page("潮汐\x1b[2J的成因", "张三").encode("gbk"))
+    (cli.folder / "a.html").write_bytes(
+        page("潮汐\x1b[2J的成因", "张三").replace("utf-8", "gbk").encode("gbk")
+    )
     shown = cli.run("extract", "a.html").stdout
     assert "Would store: 1\n  title   潮汐[2J的成因\n  author  张三\n" in shown
-    assert "gb18030" in shown and "matches <title>" in shown and "\x1b" not in shown
+    assert "gbk" in shown and "Title candidates" in shown and "\x1b" not in shown
 
 
 def test_a_url_is_fetched_by_its_rule(cli):
@@ -19,7 +21,7 @@ def test_a_url_is_fetched_by_its_rule(cli):
         (cli.folder / "sites.toml").write_text(rule + 'cookies = { id = "${ID}" }')
         cli.env["ID"] = "7"
         shown = json.loads(cli.run("extract", site.url("/api"), "--sites", "sites.toml", "--json").stdout)
-    assert shown["items"] == [{"title": "Tides", "authors": [], "url": site.url("/1")}]
+    assert shown["items"] == [{"title": "Tides", "authors": [], "url": site.url("/1"), "published_at": None}]
     assert shown["unmatched"] == ["author"]
     assert (site.hits[-1].body, site.hits[-1].headers["cookie"]) == (b'{"n": 1}', "id=7")
 

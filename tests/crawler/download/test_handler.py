@@ -6,11 +6,11 @@ import gzip
 import ssl
 
 import pytest
-from scrapy import Spider
-from scrapy.crawler import Crawler
+from scrapy.settings import Settings
 
-from shardcrawl.crawler.download.handler import HttpHandler
-from shardcrawl.crawler.download.limits import is_private, start_is_not_a_page, type_is_not_a_page
+from shardcrawl.crawler.download.limits import start_is_not_a_page, type_is_not_a_page
+from shardcrawl.crawler.download.tls import context_from
+from shardcrawl.pipelines.addresses import is_private
 from tests.support.crawl import crawl, frontier_status, post_titles, rows, titles
 from tests.support.servers import make_certificate
 from tests.support.site import Reply, Site, listing, post, redirect
@@ -60,10 +60,10 @@ def test_each_limit_stops_its_download_and_is_counted(cli):
     with Site(
         {"/": listing([*pages, *others]), "/to-file": redirect("file:///etc/hostname")} | pages
     ) as site:
-        log = crawl(cli, site.url(), DOWNLOAD_MAXSIZE=1_000_000, DOWNLOAD_TIMEOUT=5, RETRY_TIMES=0).stderr
+        log = crawl(cli, site.url(), DOWNLOAD_MAXSIZE=1_000_000, DOWNLOAD_TIMEOUT=3, RETRY_TIMES=0).stderr
     assert titles(cli) == post_titles([1])
     assert "2 too large" in log and "3 not a page" in log and "1 url too long" in log
-    assert [letter.cause for letter in frontier_status(cli).dead_letters] == ["no full answer within 5 s"]
+    assert [letter.cause for letter in frontier_status(cli).dead_letters] == ["no full answer within 3 s"]
     assert not any(hit.ended for hit in site.hits if hit.path in ("/film", "/blob"))
     assert not site.paths("/photo") and not site.paths("/long")
 
@@ -124,7 +124,7 @@ def test_a_site_with_a_malformed_header_is_crawled_at_the_cost_of_one_retry(cli)
 
 
 def test_scrapys_tls_settings_hold():
-    context = HttpHandler(Crawler(Spider, {"DOWNLOAD_TLS_MAX_VERSION": "TLSv1.2"}))._tls
+    context = context_from(Settings({"DOWNLOAD_TLS_MAX_VERSION": "TLSv1.2"}))
     assert context.maximum_version == ssl.TLSVersion.TLSv1_2
 
 

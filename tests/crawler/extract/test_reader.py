@@ -1,5 +1,6 @@
 import gzip
 import json
+import tracemalloc
 
 import pytest
 
@@ -280,3 +281,15 @@ def test_a_label_means_what_it_means_to_a_browser(body, label, title):
 def test_a_query_is_sent_in_the_encoding_of_its_page():
     page = page_of('<meta charset="gbk"><a href="/潮?q=潮">潮汐的成因</a>'.encode("gbk"))
     assert paths(page) == ["/%E6%BD%AE?q=%B3%B1"]
+
+
+def test_a_gzip_bomb_is_stopped_in_little_memory_and_the_limit_is_named():
+    bomb = gzip.compress(POST.encode()) + gzip.compress(b" " * 10_000_000) * 30
+    tracemalloc.start()
+    try:
+        page = page_of(bomb)
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (page.items, page.skipped) == ([], {"too_large_unzipped": 1}) and "SITEMAP_MAXSIZE" in page.why
+    assert peak_bytes < 40_000_000
