@@ -10,11 +10,23 @@ Each is safe to repeat after such an error. One thread at a time may use a `Fron
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from shardcrawl.crawler.frontier.snapshot import DeadLetter as DeadLetter
+from shardcrawl.crawler.frontier.snapshot import HostStatus as HostStatus
+from shardcrawl.crawler.frontier.snapshot import NodeStatus as NodeStatus
+from shardcrawl.crawler.frontier.snapshot import SiteStatus as SiteStatus
+from shardcrawl.crawler.frontier.snapshot import SpiderStatus as SpiderStatus
+from shardcrawl.crawler.frontier.snapshot import Status as Status
 from shardcrawl.pipelines.errors import UnavailableError
+
+URGENT = 2**30
+"""From this priority up, a task also takes its host ahead of the hosts that have only backlog.
+
+An urgent link whose page still waits in the queue, with a lower priority, takes that task's place.
+"""
 
 
 class FrontierFullError(UnavailableError):
@@ -43,6 +55,13 @@ class Task(NamedTuple):
     payload: str  # JSON. The backend never reads it.
     priority: int = 0  # Within a host, higher goes first, then oldest first. Fits 32 signed bits.
     force: bool = False  # Queue it whatever its mark says, and write no mark.
+    again: bool = False  # Like `force`, but not while it is queued or leased, and its ack may write a mark.
+
+
+class Start(NamedTuple):
+    site: str
+    tasks: Sequence[Task]
+    delay_ms: int = 0  # The site's delay. It holds on the tasks' hosts from before the first request.
 
 
 class Kind(IntEnum):
@@ -71,6 +90,9 @@ class Lease:
     host_failures: int  # Downloads from the host that failed in a row. Ten quiet minutes clear it.
     alone: bool = False  # A repeat suspect. Ask for nothing else until it is settled.
     pushed: bool = False  # `payload` is a raw entry claimed from the start-URL key. It holds no host slot.
+    turn: bool = False  # It has no task, and holds only the host's slot. See `Report.turns`.
+    run: int = 0  # Changes when the site's run begins, or its start moves.
+    throttle_ms: int | None = None  # As last reported for the host. Ten quiet minutes clear it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +101,9 @@ class DownloadEnd:
 
     The host is next due at `now - ago_ms + max(delay_ms, pause_ms)`, or later if it already was. That also
     holds when the lease is lost: a late report never lets the host be hit sooner.
+
+    The longest delay holds. One that was reported for another spider, site or origin replaces a shorter
+    `delay_ms` while its run is in progress, and for ten more minutes in the runs that it overlapped.
     """
 
     token: str
@@ -90,6 +115,8 @@ class DownloadEnd:
     reason: str = "delay"  # Why the host waits, for `status`.
     failed: bool | None = False  # True counts a failure, False clears the count, None leaves it.
     sent: bool = True  # False: nothing reached the host, so only `pause_ms` moves its clock.
+    origin: str = ""  # Tells apart the delays of one host's ports within one site.
+    throttle_ms: int | None = None  # Kept for the host's next leases. None leaves it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +144,7 @@ class Ack(Settlement):
     items: int = 0  # Items that the page yielded, for `SiteStatus`.
     fresh: bool = False
     redirect: bool = False
+    page: bool = True  # False: `SiteStatus` does not count it, as with robots.txt or a redirect.
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +200,9 @@ class Report:
     pushed: PushedKey | None = None  # Entries move from there into the frontier atomically.
     want: int = 0  # The most leases to give.
     holding: int = 0  # Leases that the node still holds. A suspect goes only to a node that holds none.
+    # Hosts, one for each download that has no task. A turn goes before its host's tasks, and is not counted
+    # in `want`. Ask in each report until it is given, and end it with a `DownloadEnd` and an `Ack`.
+    turns: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +213,9 @@ class Reply:
     pending: int  # The spider's tasks, queued, waiting or leased, on all nodes. 0 means finished.
     next_due_ms: int | None  # Until a task of this spider may next be leased, if that is known.
     generation: str  # Changes when marks may have been forgotten: a reconnect, a reset, a new run.
+    epoch: str = ""  # Changes when the spider's tasks were wiped. Empty until it has had any.
+    # For each settlement, the places of those links that a mark from before their run's start made SEEN.
+    earlier: Sequence[Sequence[int]] = ()
 
 
 class Started(NamedTuple):
@@ -190,83 +224,32 @@ class Started(NamedTuple):
     run_age_s: float
 
 
-@dataclass(frozen=True, slots=True)
-class NodeStatus:
-    node: str
-    machine: str
-    spider: str
-    pages_per_s: float = 0.0
-    counts: dict[str, int] = field(default_factory=dict)  # Since the node started: pages, new, duplicate...
-    heartbeat_age_s: float = 0.0  # Filled in by the backend.
-
-
-@dataclass(frozen=True, slots=True)
-class SpiderStatus:
-    spider: str
-    queued: int  # With those that wait for a retry.
-    leased: int
-    dead: int
-
-
-@dataclass(frozen=True, slots=True)
-class HostStatus:
-    host: str
-    queued: int
-    downloading: int
-    due_in_ms: int
-    delay_ms: int
-    failures: int
-    reason: str
-
-
-@dataclass(frozen=True, slots=True)
-class SiteStatus:
-    spider: str
-    site: str
-    pending: int
-    run_started_at: float  # Unix time, as are the other `_at` fields.
-    pages: int  # Acked in this run.
-    items: int  # Yielded in this run.
-    last_item_at: float | None  # In any run.
-    pages_since_item: int  # Over all runs.
-
-
-@dataclass(frozen=True, slots=True)
-class DeadLetter:
-    spider: str
-    site: str
-    host: str
-    payload: str
-    cause: str
-    died_at: float
-
-
-@dataclass(frozen=True, slots=True)
-class Status:
-    spiders: Sequence[SpiderStatus]
-    nodes: Sequence[NodeStatus]  # Those heard from in the last ten minutes that did not leave.
-    hosts: Sequence[HostStatus]  # The busiest, and those paused the longest.
-    sites: Sequence[SiteStatus]  # Those that have gone the most pages without an item first.
-    dead_letters: Sequence[DeadLetter]  # The newest first.
-    host_count: int  # Hosts with queued tasks.
-
-
 class Frontier(ABC):
     """The queue, the seen marks and the politeness clocks, shared by every node."""
 
     location: str  # For messages. Holds no password.
 
     @abstractmethod
-    def start(self, spider: str, site: str, tasks: Sequence[Task]) -> Started:
-        """Queue start tasks, marked LISTING. Begins a run if the site is drained, and joins it if not.
+    def start_many(self, spider: str, starts: Sequence[Start], *, since_s: int = 0) -> list[Started]:
+        """Queue start tasks, marked LISTING. Begins a run for each drained site, and joins the others.
 
         A new run queues a start task unless `listing_ttl_s` still covers it. A joiner queues those that
         were not started in the last `restart_s`; if one was started earlier in this run, the run's start
-        moves to now, so that listings are visited again.
+        moves to now, so that listings are visited again. A task with `again` set takes no part in that.
+
+        `since_s`, from `fresh_start_s`, makes one run of a whole crawl, even if a site drains on the way.
+        Runs then start at that time, and a start task that was marked since is not queued.
         """
 
+    def start(self, spider: str, site: str, tasks: Sequence[Task], *, since_s: int = 0) -> Started:
+        return self.start_many(spider, [Start(site, tasks)], since_s=since_s)[0]
+
     @abstractmethod
-    def add(self, spider: str, site: str, tasks: Sequence[Task]) -> list[Added]:
+    def fresh_start_s(self, spider: str) -> int:
+        """A time for `since_s` that lies after all of the spider's marks."""
+
+    @abstractmethod
+    def add(self, spider: str, site: str, tasks: Sequence[Task], *, since_s: int = 0) -> list[Added]:
         """Queue tasks that no leased page led to. Marking and queueing are one atomic step."""
 
     @abstractmethod
@@ -321,7 +304,7 @@ class Frontier(ABC):
 
     @abstractmethod
     def sweep(self) -> bool:
-        """Free a bounded slice of outdated marks, notes and idle hosts. True if more of the pass is left.
+        """Free a bounded slice of outdated marks, notes, hosts and sites. True if more of the pass is left.
 
         Nodes share one pass, and a new pass begins only when something can have expired since the last.
         No mark is freed that a run in progress, or the node that wrote it, still counts as seen.
@@ -330,6 +313,10 @@ class Frontier(ABC):
     @abstractmethod
     def status(self, limit: int = 20) -> Status:
         """A read-only snapshot. Each list of hosts, sites and dead letters has at most `limit` entries."""
+
+    @abstractmethod
+    def dead_letters(self, host: str, limit: int = 20) -> list[DeadLetter]:
+        """The newest dead letters of one host, named as `naming.clock_of` does."""
 
     @abstractmethod
     def requeue(self, spider: str | None = None, host: str | None = None) -> int:

@@ -1,9 +1,12 @@
 """Constants and decisions that both backends share. The Lua scripts are given the same constants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
+from typing import TypeVar
 
-from shardcrawl.crawler.frontier.base import HostStatus, Kind, Policy
+from shardcrawl.crawler.frontier.base import URGENT, HostStatus, Kind, Policy
+
+T = TypeVar("T")
 
 Clock = Callable[[], float]
 """Unix time in milliseconds. Given to a backend, it replaces the backend's own clock."""
@@ -14,7 +17,10 @@ QUIET_MS = 600_000  # A host that is idle, or a node that is silent, for this lo
 TURN_MS = 500  # How long a due host waits for the spider whose turn it is. Longer than an idle poll.
 DRAIN_MS = 30_000  # The least time for which a busy node is given nothing, so that it can take a suspect.
 SUSPECT_RANK = -(2**32)  # A task's rank is minus its priority, so this comes before all.
+URGENT_RANK = -URGENT
+TURN_WAITER = ""  # Stands in a host's line, where spiders' names do, while a node waits for a turn.
 MOST_STEPS = 1000  # Hosts found not due, or retries found ready, that one exchange deals with.
+STAMP_MS = 500  # The steady time that the frontier stores is renewed when it is this old.
 SWEEPS_PER_TTL = 16  # Passes over the marks are at least a 16th of their lifetime apart.
 TOO_OLD = "!"  # Stands in a task's blame for a lease that reached the greatest age. Never forgiven.
 EXPIRED_CAUSE = "its lease expired {} times: it may crash or hang the node"
@@ -24,8 +30,10 @@ class Standing(Enum):
     """What a link's mark means to a run."""
 
     SEEN = auto()
+    SEEN_EARLIER = auto()  # By a mark from before the run's start.
     NEW = auto()
     KNOWN_LISTING = auto()
+    UNMARKED = auto()  # It is to be queued whatever its mark says.
 
 
 def keep_s(policy: Policy) -> int:
@@ -35,13 +43,15 @@ def keep_s(policy: Policy) -> int:
 
 def standing(kind: int, age_s: int, policy: Policy) -> Standing:
     """Judge a mark that was written `age_s` before the run's start."""
-    if kind == Kind.POST:
-        return Standing.SEEN if age_s <= policy.seen_ttl_s else Standing.NEW
-    if kind == Kind.FAILED:
-        return Standing.SEEN if age_s <= 0 else Standing.NEW
-    if age_s <= policy.listing_ttl_s:
+    if age_s <= 0:
         return Standing.SEEN
-    return Standing.KNOWN_LISTING if age_s <= policy.seen_ttl_s else Standing.NEW
+    if kind == Kind.POST and age_s <= policy.seen_ttl_s:
+        return Standing.SEEN_EARLIER
+    if kind == Kind.LISTING and age_s <= policy.listing_ttl_s:
+        return Standing.SEEN_EARLIER
+    if kind == Kind.LISTING and age_s <= policy.seen_ttl_s:
+        return Standing.KNOWN_LISTING
+    return Standing.NEW
 
 
 def covers_start(kind: int, age_s: int, policy: Policy) -> bool:
@@ -70,6 +80,10 @@ def pick_hosts(hosts: list[HostStatus], limit: int) -> list[HostStatus]:
     paused = sorted((host for host in hosts if host.due_in_ms), key=lambda host: -host.due_in_ms)
     chosen = list(dict.fromkeys(paused[: limit // 2] + hosts))[:limit]
     return [host for host in hosts if host in chosen]
+
+
+def slices(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (values[first : first + size] for first in range(0, len(values), size))
 
 
 def to_bytes(text: str) -> bytes:

@@ -16,6 +16,7 @@ class Clock:
 
     def __init__(self):
         self.ms = 1_800_000_000_000
+        self.set_by_ms = 0
 
     def __call__(self):
         return self.ms
@@ -23,9 +24,17 @@ class Clock:
     def advance(self, ms):
         self.ms += ms
 
+    def set(self, by_ms):
+        """As an operator or NTP would. No time passes."""
+        self.ms += by_ms
+        self.set_by_ms += by_ms
 
-def task(number, host="a", priority=0, force=False):
-    return Task(number, host, f"page {number}", priority, force)
+    def stopwatch(self):
+        return self.ms - self.set_by_ms
+
+
+def task(number, host="a", priority=0, force=False, again=False):
+    return Task(number, host, f"page {number}", priority, force, again)
 
 
 def numbers(leases):
@@ -39,11 +48,11 @@ class Node:
         self.frontier = frontier
         self.spider = spider
 
-    def start(self, *tasks, site="s"):
-        return self.frontier.start(self.spider, site, tasks)
+    def start(self, *tasks, site="s", **options):
+        return self.frontier.start(self.spider, site, tasks, **options)
 
-    def add(self, *tasks, site="s"):
-        return self.frontier.add(self.spider, site, tasks)
+    def add(self, *tasks, site="s", **options):
+        return self.frontier.add(self.spider, site, tasks, **options)
 
     def send(self, **report):
         return self.frontier.exchange(self.spider, Report(**report))
@@ -88,7 +97,8 @@ class Backend:
             frontier.close()
 
     def node(self, spider=SPIDER, *, settings=None, read_only=False, **policy):
-        options = {"policy": replace(POLICY, **policy), "read_only": read_only, "clock": self.clock}
+        options = {"policy": replace(POLICY, **policy), "read_only": read_only}
+        options |= {"clock": self.clock, "stopwatch": self.clock.stopwatch}
         if self.url:
             frontier = RedisFrontier(Config({"REDIS_URL": self.url} | (settings or {})), **options)
         else:

@@ -1,10 +1,10 @@
--- Applies a node's Report and leases due tasks, as one step. With nothing to say and nothing due, it changes nothing.
+-- Applies a node's Report and leases due tasks, as one step. With nothing to say or give, it changes only the stamp.
 --
 -- Keys   all of redis/keys.py but `notes`, `note_expiries` and `nodes`; the pushed key (list, set or zset)
 -- args   spider; ended (DownloadEnds); store_mark {last_id, position}; renew (tokens); pushed {name, type};
---        settled (each: how = ack | release | bury, token, links, and that settlement's fields); want; holding;
+--        settled (each: how = ack | release | bury, token, links, and that settlement's fields); want; holding; turns;
 --        outage (the node could not reach Redis since its last report); server (the run id of Redis, if just read)
--- Reply  {settled = {{Outcome, digits}}, lost, leases (each in the order of Lease), pending, next_due_ms, generation}
+-- Reply  {settled = {{Outcome, digits}}, lost, turns, leases, pending, next_due_ms, generation, epoch}
 -- Error  PUSHED <type>, if the pushed key has another type. Nothing was written.
 local spider, source = load_spider(args.spider), args.pushed
 
@@ -28,7 +28,7 @@ end
 leases.expire()
 
 for _, report in ipairs(args.ended) do
-  hosts.end_download(report)
+  hosts.end_download(spider, report)
 end
 
 local mark = args.store_mark
@@ -36,7 +36,7 @@ if mark and tonumber(mark[1]) >= (tonumber(call('HGET', key.meta, 'store_id')) o
   call('HSET', key.meta, 'store_id', mark[1], 'store_position', mark[2])
 end
 
-local hand = {spider = spider, want = args.want, holding = args.holding, leases = {}}
+local hand = {spider = spider, want = args.want, holding = args.holding, leases = {}, turns = {}}
 local settled, lost = {}, {}
 for i, settlement in ipairs(args.settled) do
   settled[i] = {leases.settle(spider, settlement, has_room)}
@@ -50,6 +50,8 @@ for _, token in ipairs(args.renew) do
   end
 end
 
+local due_at = dealer.deal_turns(hand, args.turns)
+
 -- Pushed entries get half of the hand, and whatever the hosts leave. A claimed entry becomes tasks, which need room.
 tasks.wake_retries(spider)
 local pushed_due = has_room and dealer.unclaimed(source) + call('EXISTS', key.pushed .. spider.tag) > 0
@@ -62,15 +64,17 @@ if pushed_due then
 end
 
 local unclaimed = dealer.unclaimed(source)
-local due_at = min(first_score(key.due .. spider.tag) or math.huge, first_score(key.waiting .. spider.tag) or math.huge)
+due_at = min(due_at, first_score(key.due .. spider.tag) or math.huge, first_score(key.waiting .. spider.tag) or math.huge)
 if pushed_due and unclaimed + call('EXISTS', key.pushed .. spider.tag) > 0 then
   due_at = now
 end
 return commit({
   settled = settled,
   lost = lost,
+  turns = hand.turns,
   leases = hand.leases,
   pending = spider.state.pending + unclaimed,
   next_due_ms = due_at < math.huge and not hand.held_back and max(due_at - now, 0) or nil,
   generation = spider.state.generation,
+  epoch = spider.state.epoch,
 })

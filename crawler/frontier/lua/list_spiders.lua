@@ -2,5 +2,5 @@
 --
 -- Keys   spiders (hash)
 -- args   spider (optional: that one alone)
--- Reply  {names, Unix time in ms}
+-- Reply  {names, steady time in ms}
 return commit({spider_names(args.spider), now})

@@ -1,6 +1,6 @@
 -- Queues a slice of one spider's dead letters again, with a clean record.
 --
--- Keys   dead, tasks, spiders, sites, hosts (hashes); deaths, queue, due, runs, barren, backlog, clocks (zsets)
+-- Keys   dead, tasks, spiders, sites, hosts (hashes); deaths, queue, due, urgent, runs, idle, barren, backlog, clocks (zsets)
 -- args   spider; host (optional); cursor (of HSCAN; '0' at first); before (ms; letters that died later stay)
 -- Reply  {the next cursor ('0' at the end), how many were requeued}
 local spider = load_spider(args.spider)

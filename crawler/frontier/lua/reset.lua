@@ -23,11 +23,12 @@ local function forget(spider)
   for _, site in ipairs(call('ZRANGE', key.runs .. spider.tag, 0, -1)) do
     call('UNLINK', starts_key(spider, site))
   end
-  for _, name in ipairs({'tasks', 'due', 'waiting', 'pushed', 'sites', 'runs', 'barren', 'dead', 'deaths'}) do
+  for _, name in ipairs({'tasks', 'due', 'urgent', 'waiting', 'pushed', 'sites', 'runs', 'idle', 'barren', 'dead',
+      'deaths'}) do
     call('UNLINK', key[name] .. spider.tag)
   end
   marks.forget(spider)
-  spider.state.pending, spider.state.leased = 0, 0
+  spider.state.pending, spider.state.leased, spider.state.epoch = 0, 0, nonce
 end
 
 begin_writes()

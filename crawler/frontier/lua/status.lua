@@ -18,12 +18,11 @@ for _, name in ipairs(spider_names()) do
     table.insert(reply.spiders, {name, state.pending - state.leased, state.leased, letters})
   end
   for _, site in ipairs(due_members(key.barren .. spider.tag, 'inf', limit)) do
-    table.insert(reply.sites, {name, site, read(key.sites .. spider.tag, site)})
+    table.insert(reply.sites, {name, site, read(key.sites .. spider.tag, site), skew_ms})
   end
   local deaths = highest(key.deaths .. spider.tag, '-inf', 'WITHSCORES')
   for i = 1, #deaths, 2 do
-    local task, cause = dead.load(spider, deaths[i])
-    table.insert(reply.dead, {name, task.site, task.host, task.payload, cause, tonumber(deaths[i + 1])})
+    table.insert(reply.dead, dead.describe(spider, deaths[i], deaths[i + 1]))
   end
 end
 

@@ -1,6 +1,7 @@
--- Frees a slice of outdated marks, expired notes, silent nodes and idle hosts.
+-- Frees a slice of outdated marks, expired notes, silent nodes, idle hosts, and sites that are long gone.
 --
--- Keys   spiders, seen, notes, nodes, hosts (hashes); runs, note_expiries, clocks, queue (zsets)
+-- Keys   spiders, seen, notes, nodes, hosts, sites, dead (hashes); runs, idle, barren, deaths, note_expiries,
+--        clocks, queue (zsets)
 -- args   none
 -- Reply  whether more of the pass is left
 local SLICE, BUCKETS_PER_SLICE = 500, 50
@@ -35,6 +36,18 @@ local function sweep_hosts(names)
   end
   call_with('ZREM', key.clocks, quiet)
   return #quiet == SLICE
+end
+
+local function sweep_sites(spider)
+  local tag = spider.tag
+  local sites = due_members(key.idle .. tag, now_s - GONE_MS / 1000, SLICE)
+  call_with('HDEL', key.sites .. tag, sites)
+  call_with('ZREM', key.barren .. tag, sites)
+  call_with('ZREM', key.idle .. tag, sites)
+  local letters = due_members(key.deaths .. tag, now - GONE_MS, SLICE)
+  call_with('HDEL', key.dead .. tag, letters)
+  call_with('ZREM', key.deaths .. tag, letters)
+  return #sites == SLICE or #letters == SLICE
 end
 
 -- The longest lifetime that a mark may still rely on.
@@ -83,7 +96,7 @@ local names = spider_names()
 sweep_nodes()
 local more_notes, more_hosts = sweep_notes(), sweep_hosts(names)
 for _, name in ipairs(names) do
-  if sweep_marks(load_spider(name)) then
+  if sweep_sites(load_spider(name)) or sweep_marks(load_spider(name)) then
     return commit(true)
   end
 end

@@ -1,12 +1,13 @@
 """The frontier in Redis, shared by the nodes of many machines. The logic is in the scripts under lua/."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from shardcrawl.crawler.frontier.base import (
     Added,
+    DeadLetter,
     Frontier,
     NodeStatus,
     Outcome,
@@ -16,6 +17,7 @@ from shardcrawl.crawler.frontier.base import (
     Settled,
     Settlement,
     SpiderStatus,
+    Start,
     Started,
     Status,
     StoreMark,
@@ -23,20 +25,15 @@ from shardcrawl.crawler.frontier.base import (
 )
 from shardcrawl.crawler.frontier.redis import wire
 from shardcrawl.crawler.frontier.redis.client import Client
-from shardcrawl.crawler.frontier.rules import Clock, pick_hosts
+from shardcrawl.crawler.frontier.rules import Clock, pick_hosts, slices
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
-
-T = TypeVar("T")
 
 # Redis serves no one else while a script runs.
 _MARKS_PER_CALL = 5000
 _LINKS_PER_CALL = 20_000
 _NOTES_PER_CALL = 2000
-
-
-def _slices(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (values[first : first + size] for first in range(0, len(values), size))
+_STARTS_PER_CALL = 500
 
 
 def _fitting(settlements: Sequence[Settlement]) -> int:
@@ -51,42 +48,56 @@ def _fitting(settlements: Sequence[Settlement]) -> int:
 
 class RedisFrontier(Frontier):
     def __init__(
-        self, config: Config, policy: Policy, *, read_only: bool = False, clock: Clock | None = None
+        self,
+        config: Config,
+        policy: Policy,
+        *,
+        read_only: bool = False,
+        clock: Clock | None = None,
+        stopwatch: Clock | None = None,
     ) -> None:
-        self._client = Client(config, policy, clock)
+        self._client = Client(config, policy, clock, stopwatch, read_only)
         self._read_only = read_only
         self._reported_session = ""
         self.location = f"Redis at {self._client.address}"
-        self.store_mark()  # Checks the address, the password, the right to run scripts and the format.
+        self.store_mark()  # Checks the address, the password and the right to run scripts, and migrates.
 
-    def start(self, spider: str, site: str, tasks: Sequence[Task]) -> Started:
-        new_run, queued, age_ms = self._write(
-            "start", spider=spider, site=site, tasks=wire.encode_links(tasks)
-        )
-        return Started(new_run, queued, age_ms / 1000)
+    def start_many(self, spider: str, starts: Sequence[Start], *, since_s: int = 0) -> list[Started]:
+        replies = []
+        for part in slices(starts, _STARTS_PER_CALL):
+            encoded = [(site, wire.encode_links(tasks), delay_ms) for site, tasks, delay_ms in part]
+            replies += self._write("start", spider=spider, starts=encoded, since_s=since_s or None)
+        return [Started(new_run, queued, age_ms / 1000) for new_run, queued, age_ms in replies]
 
-    def add(self, spider: str, site: str, tasks: Sequence[Task]) -> list[Added]:
-        return (
-            wire.decode_added(self._write("add", spider=spider, site=site, tasks=wire.encode_links(tasks)))
-            if tasks
-            else []
+    def fresh_start_s(self, spider: str) -> int:
+        return int(self._client.run("fresh_start", {"spider": spider}))
+
+    def add(self, spider: str, site: str, tasks: Sequence[Task], *, since_s: int = 0) -> list[Added]:
+        if not tasks:
+            return []
+        links = wire.encode_links(tasks)
+        return wire.decode_added(
+            self._write("add", spider=spider, site=site, tasks=links, since_s=since_s or None)
         )
 
     def mark_seen(self, spider: str, fingerprints: Sequence[int]) -> None:
-        for part in _slices(fingerprints, _MARKS_PER_CALL):
+        for part in slices(fingerprints, _MARKS_PER_CALL):
             self._write("mark_seen", spider=spider, fingerprints=list(map(str, part)))
 
     def exchange(self, spider: str, report: Report) -> Reply:
         """Several sitemaps in one report go in several calls, so that other nodes are served between."""
         settled: list[Settled] = []
+        earlier: list[Sequence[int]] = []
         while (count := _fitting(report.settled)) < len(report.settled):
-            part = Report(report.ended, report.store_mark, report.settled[:count])
-            outcomes = self._exchange(spider, part).settled
-            settled += outcomes
-            holding = report.holding + sum(each.outcome is Outcome.FULL for each in outcomes)
+            part = self._exchange(spider, Report(report.ended, report.store_mark, report.settled[:count]))
+            settled += part.settled
+            earlier += part.earlier
+            holding = report.holding + sum(each.outcome is Outcome.FULL for each in part.settled)
             report = replace(report, ended=(), settled=report.settled[count:], holding=holding)
         reply = self._exchange(spider, report)
-        return replace(reply, settled=[*settled, *reply.settled]) if settled else reply
+        if not settled:
+            return reply
+        return replace(reply, settled=[*settled, *reply.settled], earlier=[*earlier, *reply.earlier])
 
     def _exchange(self, spider: str, report: Report) -> Reply:
         client, mark, pushed = self._client, report.store_mark, report.pushed
@@ -101,6 +112,7 @@ class RedisFrontier(Frontier):
             pushed=pushed and {"name": pushed.name, "type": pushed.type},
             want=report.want,
             holding=report.holding,
+            turns=list(report.turns),
             outage=client.had_outage,
             server=None if client.session == self._reported_session else client.server,
         )
@@ -110,23 +122,25 @@ class RedisFrontier(Frontier):
                 Settled(Outcome(outcome), wire.decode_added(added)) for outcome, added in reply["settled"]
             ],
             lost=list(reply["lost"]),  # Lua writes an empty list as {}.
-            leases=[wire.decode_lease(*fields) for fields in reply["leases"]],
+            leases=[wire.decode_lease(*fields) for fields in (*reply["turns"], *reply["leases"])],
             pending=reply["pending"],
             next_due_ms=reply.get("next_due_ms"),
             generation=f"{client.session}-{reply['generation']}",
+            epoch=reply["epoch"],
+            earlier=[wire.decode_earlier(added) for _, added in reply["settled"]],
         )
 
     def notes(self, names: Sequence[str], renew_ms: int = 0) -> list[str | None]:
         if self._read_only:
             renew_ms = 0
         texts = []
-        for part in _slices(names, _NOTES_PER_CALL):
+        for part in slices(names, _NOTES_PER_CALL):
             texts += self._client.run("notes", {"names": part, "renew_ms": renew_ms})
         return [None if text is False else text for text in texts]
 
     def put_notes(self, texts: Mapping[str, str | None], ttl_ms: int = 0) -> None:
         notes = [(name, False if text is None else text) for name, text in texts.items()]
-        for part in _slices(notes, _NOTES_PER_CALL):
+        for part in slices(notes, _NOTES_PER_CALL):
             self._write("put_notes", notes=part, ttl_ms=ttl_ms)
 
     def swap_note(self, name: str, old: str | None, new: str | None, ttl_ms: int = 0) -> bool:
@@ -163,6 +177,19 @@ class RedisFrontier(Frontier):
             dead_letters=sorted(dead, key=lambda letter: -letter.died_at)[:limit],
             host_count=found["host_count"],
         )
+
+    def dead_letters(self, host: str, limit: int = 20) -> list[DeadLetter]:
+        letters = []
+        for spider in self._client.run("list_spiders")[0]:
+            found: list[Any] = []
+            first = 0
+            while first is not False and len(found) < limit:
+                more, first = self._client.run(
+                    "dead_letters", {"spider": spider, "host": host, "first": first}
+                )
+                found += more
+            letters += [wire.decode_dead_letter(*fields) for fields in found]
+        return sorted(letters, key=lambda letter: -letter.died_at)[:limit]
 
     def requeue(self, spider: str | None = None, host: str | None = None) -> int:
         names, now = self._client.run("list_spiders", {"spider": spider})

@@ -11,43 +11,94 @@ from redis import exceptions
 
 from shardcrawl.crawler.frontier.base import FrontierFullError, Policy
 from shardcrawl.crawler.frontier.redis.address import make_connection
-from shardcrawl.crawler.frontier.redis.keys import FORMAT
-from shardcrawl.crawler.frontier.redis.scripts import script
+from shardcrawl.crawler.frontier.redis.keys import FORMAT, MIGRATIONS, read_prefix
+from shardcrawl.crawler.frontier.redis.scripts import migration, script
 from shardcrawl.crawler.frontier.rules import Clock, to_bytes, to_text
+from shardcrawl.crawler.frontier.steady import TimeWitness
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
 
 _IDLE_S = 1.0  # After this long, look whether the server has closed the connection before using it.
+_NO_BOUND = 1e18
 _PASSING = ("BUSY ", "MISCONF ", "NOREPLICAS ")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
 class Client:
-    def __init__(self, config: Config, policy: Policy, clock: Clock | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        policy: Policy,
+        clock: Clock | None,
+        stopwatch: Clock | None = None,
+        read_only: bool = False,
+    ) -> None:
         self._connection, self.address = make_connection(config)
-        self._prefix = config.text("REDIS_PREFIX")
+        self._prefix = read_prefix(config)
         self._policy = _encode(asdict(policy)).encode()
         self._clock = clock
+        self._witness = TimeWitness(f"The clock of Redis at {self.address}", clock, stopwatch)
+        self._read_only = read_only
         self._used_at = 0.0
         self.session = ""  # New with each connection, and empty without one.
         self.server: str | None = None  # The run id of Redis, read on connecting.
         self.had_outage = False
 
     def run(self, name: str, args: dict[str, Any] | None = None) -> Any:
-        """One round trip, or two if Redis does not have the script. An argument of None is left out."""
-        source, sha = script(self._prefix, name)
-        given = {name: value for name, value in (args or {}).items() if value is not None}
-        now = repr(self._clock()) if self._clock else ""
-        values = (0, self._policy, to_bytes(_encode(given)), secrets.token_hex(6), now)
+        """One round trip as a rule. An argument of None is left out."""
+        given = to_bytes(_encode({name: value for name, value in (args or {}).items() if value is not None}))
         self.connect()
         try:
-            try:
-                reply = self._command("EVALSHA", sha, *values)
-            except exceptions.NoScriptError:
-                reply = self._command("EVAL", source, *values)
+            if self._read_only:
+                return self._evaluate(name, given)[0]
+            return self._run_as_writer(name, given)
         except redis.RedisError as error:
             raise self._explain(error) from error
+
+    def _run_as_writer(self, name: str, args: bytes) -> Any:
+        """A script refuses a writer, and changes nothing, while the keys are old or the time is in doubt."""
+        witness = self._witness
+        was_late = was_set_forward = False
+        while True:
+            asked_at = witness.stopwatch()
+            latest = _NO_BOUND if was_late else min(witness.latest(), _NO_BOUND)
+            true_now = witness.earliest(asked_at) if was_set_forward else None
+            try:
+                reply, steady_ms, skew_ms = self._evaluate(name, args, latest, true_now)
+            except exceptions.ResponseError as error:
+                code, _, detail = str(error).partition(" ")
+                if code == "MIGRATE":
+                    self._migrate()
+                elif code == "CLOCK":
+                    # The stopwatch has now run for the whole call, so a call that was only slow is in bounds.
+                    was_set_forward = int(detail) > witness.latest()
+                    was_late = not was_set_forward
+                else:
+                    raise
+            else:
+                witness.record(steady_ms, skew_ms, asked_at)
+                return reply
+
+    def _evaluate(
+        self, name: str, args: bytes, latest: float | None = None, true_now: float | None = None
+    ) -> Any:
+        source, sha = script(self._prefix, name)
+        times = ["" if ms is None else repr(ms) for ms in (self._now(), latest, true_now)]
+        values = (0, self._policy, args, secrets.token_hex(6), *times)
+        try:
+            reply = self._command("EVALSHA", sha, *values)
+        except exceptions.NoScriptError:
+            reply = self._command("EVAL", source, *values)
         return json.loads(to_text(reply))
+
+    def _migrate(self) -> None:
+        """Each script knows whether it is due, so any number of nodes may do this at once."""
+        for name in MIGRATIONS:
+            while self._command("EVAL", migration(name), 0, self._prefix, self._now() or ""):
+                pass
+
+    def _now(self) -> float | None:
+        return self._clock() if self._clock else None
 
     def connect(self) -> None:
         if self.session and time.monotonic() - self._used_at > _IDLE_S and self._is_closed():

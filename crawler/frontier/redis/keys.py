@@ -3,9 +3,10 @@
 Records are MessagePack. In a key, `%` and `:` in a spider's name are percent-encoded.
 
 Shared by all spiders:
-    meta           hash  format, the store mark, the last outage, the server's run id. Kept.
-    spiders        hash  spider -> counters, generation, the shape of its marks' table, its sweep. Kept.
-    hosts          hash  host -> clock, slots, delay, failures, spiders in line. Swept when idle.
+    meta           hash  format, a migration's place, skew and stamp of the steady time, the store mark,
+                         the last outage, the server's run id. Kept.
+    spiders        hash  spider -> counters, generation, epoch, its marks' table and their sweep. Kept.
+    hosts          hash  host -> clock, slots, delay and for whom, failures, spiders in line. Swept when idle.
     clocks         zset  host by its clock, for the sweep and for status.
     backlog        zset  host by its number of queued and waiting tasks, for status.
     leases         hash  token -> lease. Written by `exchange`; gone when settled or expired.
@@ -19,30 +20,40 @@ For each spider, written by `start`, `add`, `exchange` and `requeue`, and delete
     tasks:S        hash  id -> task, from queueing until the ack or the burial.
     queue:S:HOST   zset  the host's queued tasks, by rank and then age.
     due:S          zset  host with queued tasks, by the earliest it can be due; `inf` without a free slot.
+    urgent:S       zset  the same, for the hosts that have an urgent task.
     waiting:S      zset  task id by the end of its retry gap.
     pushed:S       zset  claimed start-URL entries whose lease ended without an ack.
     seen:S:N       hash  bucket N: fingerprint -> time and kind. Swept when outdated.
-    sites:S        hash  site -> its run and counters.
+    sites:S        hash  site -> its run and counters. Swept when long idle.
     runs:S         zset  site with a run in progress, by the run's start.
+    idle:S         zset  site without one, by the end of its last, for the sweep.
     starts:S:SITE  hash  fingerprint -> when it was last started. Gone when the run ends.
     barren:S       zset  site by minus its pages since the last item, for status.
-    dead:S         hash  fingerprint -> dead letter, until it is requeued or acked.
+    dead:S         hash  fingerprint -> dead letter, until it is requeued, acked or swept.
     deaths:S       zset  fingerprint by when it died.
 """
 
 import re
 
+from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
 
-FORMAT = 1  # Of the keys and records. To change it, convert older keys where lib/state.lua checks it.
+# Scripts in lua/migrations, the first of which makes format 2. Add one; never edit one.
+MIGRATIONS = ("002_watching.lua",)
+FORMAT = 1 + len(MIGRATIONS)
 
 _SHARED = "meta spiders hosts clocks backlog leases expiries notes note_expiries nodes probe"
-_PER_SPIDER = "tasks queue due waiting pushed seen sites runs starts barren dead deaths"
+_PER_SPIDER = "tasks queue due urgent waiting pushed seen sites runs idle starts barren dead deaths"
+
+
+def read_prefix(config: Config) -> str:
+    prefix = config.text("REDIS_PREFIX")
+    if not re.fullmatch(r"[\w.:-]+", prefix, re.ASCII):
+        raise ConfigError(f"REDIS_PREFIX is {prefix!r}. Set it to a name of letters, digits and _ . : -")
+    return prefix
 
 
 def key_names(prefix: str) -> dict[str, str]:
     """Whole names of the shared keys, and the beginnings of each spider's."""
-    if not re.fullmatch(r"[\w.:-]+", prefix, re.ASCII):
-        raise ConfigError(f"REDIS_PREFIX is {prefix!r}. Set it to a name of letters, digits and _ . : -")
     shared = {name: f"{prefix}:{name}" for name in _SHARED.split()}
     return shared | {name: f"{prefix}:{name}:" for name in _PER_SPIDER.split()}

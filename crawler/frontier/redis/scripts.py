@@ -9,10 +9,13 @@ from typing import NamedTuple
 from shardcrawl.crawler.frontier import rules
 from shardcrawl.crawler.frontier.base import Added, Kind, Outcome
 from shardcrawl.crawler.frontier.redis.keys import FORMAT, key_names
+from shardcrawl.crawler.frontier.redis.wire import SEEN_EARLIER
 
+_FOLDER = resources.files("shardcrawl.crawler.frontier") / "lua"
 _QUEUEING = ("marks", "hosts", "tasks", "runs")
 _LIBRARIES = {
     "add": _QUEUEING,
+    "dead_letters": (*_QUEUEING, "dead"),
     "exchange": (*_QUEUEING, "dead", "leases", "dealer"),
     "forget_marks": ("marks",),
     "mark_seen": ("marks",),
@@ -27,9 +30,10 @@ _LIBRARIES = {
 }
 _CONSTANTS = (
     {"FORMAT": FORMAT}
-    | {name: value for name, value in vars(rules).items() if name.isupper()}
+    | {name: value for name, value in vars(rules).items() if name.isupper() and isinstance(value, int | str)}
     | {member.name: int(member) for member in (*Kind, *Outcome)}
     | {member.name: str(int(member)) for member in Added}  # Text, as they are joined into one reply.
+    | {"SEEN_EARLIER": SEEN_EARLIER}
 )
 
 
@@ -40,13 +44,19 @@ class Script(NamedTuple):
 
 @cache
 def script(prefix: str, name: str) -> Script:
-    folder = resources.files("shardcrawl.crawler.frontier") / "lua"
     keys = ", ".join(f"{role} = '{key}'" for role, key in key_names(prefix).items())
     parts = [
         f"local key = {{{keys}}}",
         *(f"local {constant} = {json.dumps(value)}" for constant, value in _CONSTANTS.items()),
-        *((folder / "lib" / f"{lib}.lua").read_text("utf-8") for lib in ("state", *_LIBRARIES.get(name, ()))),
-        (folder / f"{name}.lua").read_text("utf-8"),
+        *(
+            (_FOLDER / "lib" / f"{lib}.lua").read_text("utf-8")
+            for lib in ("state", *_LIBRARIES.get(name, ()))
+        ),
+        (_FOLDER / f"{name}.lua").read_text("utf-8"),
     ]
     source = "\n".join(parts).encode()
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
+
+
+def migration(name: str) -> bytes:
+    return (_FOLDER / "migrations" / name).read_bytes()

@@ -19,18 +19,23 @@ from shardcrawl.crawler.frontier.base import (
 )
 from shardcrawl.crawler.frontier.rules import wait_reason
 
-_ADDED = {str(int(added)): added for added in Added}
+SEEN_EARLIER = "e"  # Stands among the digits of Added, for a link that an earlier run's mark made SEEN.
+_ADDED = {str(int(added)): added for added in Added} | {SEEN_EARLIER: Added.SEEN}
 
 
-def encode_links(tasks: Sequence[Task]) -> list[tuple[str, str, str, int, bool]]:
+def encode_links(tasks: Sequence[Task]) -> list[tuple[str, str, str, int, bool, bool]]:
     return [
-        (str(number), host, payload, priority, bool(force))
-        for number, host, payload, priority, force in tasks
+        (str(number), host, payload, priority, bool(force), bool(again))
+        for number, host, payload, priority, force, again in tasks
     ]
 
 
 def decode_added(digits: str) -> list[Added]:
     return [_ADDED[digit] for digit in digits]
+
+
+def decode_earlier(digits: str) -> list[int]:
+    return [place for place, digit in enumerate(digits) if digit == SEEN_EARLIER]
 
 
 def encode_end(end: DownloadEnd) -> dict[str, Any]:
@@ -40,8 +45,9 @@ def encode_end(end: DownloadEnd) -> dict[str, Any]:
 def encode_settlement(settlement: Settlement) -> dict[str, Any]:
     fields: dict[str, Any]
     match settlement:
-        case Ack(kind=kind, items=items, fresh=fresh, redirect=redirect):
-            fields = {"how": "ack", "kind": kind, "items": items, "fresh": fresh, "redirect": redirect}
+        case Ack(kind=kind, items=items, fresh=fresh, redirect=redirect, page=page):
+            fields = {"how": "ack", "kind": kind, "items": items, "page": page}
+            fields |= {"fresh": fresh, "redirect": redirect}
         case Release(wait_ms=wait_ms, payload=payload):
             fields = {"how": "release", "wait_ms": wait_ms, "payload": payload}
         case Bury(cause=cause, payload=payload):
@@ -52,8 +58,17 @@ def encode_settlement(settlement: Settlement) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def decode_lease(token: str, site: str, host: str, fingerprint: str, *rest: Any) -> Lease:
-    return Lease(token, site, host, int(fingerprint), *rest)
+def decode_lease(token: str, of_host: Any, of_task: Any) -> Lease:
+    """A pushed entry has no host, and a turn has no task."""
+    host, slots, failures, throttle_ms = of_host or ("", 0, 0, False)
+    site, fingerprint, payload, priority, alone, run = of_task or ("", 0, "", 0, False, 0)
+    return Lease(
+        *(token, site, host, int(fingerprint), payload, priority, slots, failures, alone),
+        pushed=not of_host,
+        turn=not of_task,
+        run=run,
+        throttle_ms=None if throttle_ms is False else throttle_ms,
+    )
 
 
 def decode_host(
@@ -70,16 +85,16 @@ def decode_host(
     return HostStatus(host, queued, downloading, due_in_ms, delay_ms, failures, reason)
 
 
-def decode_site(spider: str, site: str, state: dict[str, int]) -> SiteStatus:
+def decode_site(spider: str, site: str, state: dict[str, int], skew_ms: int) -> SiteStatus:
     last_item_at = state.get("last_item_at")
     return SiteStatus(
         spider=spider,
         site=site,
         pending=state["pending"],
-        run_started_at=state["started_at"] / 1000,
+        run_started_at=(state["started_at"] + skew_ms) / 1000,
         pages=state["pages"],
         items=state["items"],
-        last_item_at=None if last_item_at is None else last_item_at / 1000,
+        last_item_at=None if last_item_at is None else (last_item_at + skew_ms) / 1000,
         pages_since_item=state["pages_since_item"],
     )
 

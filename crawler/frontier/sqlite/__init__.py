@@ -2,98 +2,120 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from shardcrawl.crawler.frontier.base import (
     Added,
+    DeadLetter,
     Frontier,
     NodeStatus,
     Policy,
     Reply,
     Report,
+    Start,
     Started,
     Status,
     StoreMark,
     Task,
 )
-from shardcrawl.crawler.frontier.rules import Clock
-from shardcrawl.crawler.frontier.sqlite import hosts, leases, notes, status, upkeep
-from shardcrawl.crawler.frontier.sqlite.database import Database, Transaction
-from shardcrawl.crawler.frontier.sqlite.runs import Run, mark_seen
+from shardcrawl.crawler.frontier.rules import Clock, slices
+from shardcrawl.crawler.frontier.sqlite import hosts, leases, notes, runs, status, upkeep
+from shardcrawl.crawler.frontier.sqlite.database import Database
+from shardcrawl.crawler.frontier.sqlite.dealer import Dealer
+from shardcrawl.crawler.frontier.sqlite.runs import Run
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
+
+_STARTS_PER_TRANSACTION = 1000  # Other nodes wait for the lock meanwhile.
 
 
-class _Outlook(NamedTuple):
-    pending: int
-    next_due_ms: int | None
-    generation: str
-    has_expired: bool
-
-
-def _outlook(tx: Transaction, spider: str) -> _Outlook:
-    pending, generation, due_at, ready_at, expires_at = tx.row(
-        """SELECT (SELECT pending FROM spiders WHERE spider = ?1),
-                  (SELECT generation FROM spiders WHERE spider = ?1),
+def _outlook(tx: Transaction, spider: str, *also_due_at: int) -> Reply:
+    """The reply to a report that says and asks nothing."""
+    pending, generation, epoch, *due_at = tx.row(
+        """SELECT coalesce(pending, 0), coalesce(generation, ''), coalesce(epoch, ''),
                   (SELECT min(due_at) FROM queues WHERE spider = ?1 AND due_at IS NOT NULL),
-                  (SELECT min(ready_at) FROM tasks WHERE spider = ?1 AND ready_at > 0),
-                  (SELECT min(expires_at) FROM leases)""",
+                  (SELECT min(ready_at) FROM tasks WHERE spider = ?1 AND ready_at > 0)
+           FROM (SELECT 1) LEFT JOIN spiders ON spider = ?1""",
         spider,
     )
-    next_due_ms = min((max(0, at - tx.now) for at in (due_at, ready_at) if at is not None), default=None)
-    return _Outlook(
-        pending or 0, next_due_ms, generation or "", expires_at is not None and expires_at <= tx.now
-    )
+    waits_ms = [max(0, at - tx.now) for at in (*due_at, *also_due_at) if at is not None]
+    return Reply([], [], [], pending, min(waits_ms, default=None), generation, epoch, [])
 
 
 class SqliteFrontier(Frontier):
     def __init__(
-        self, path: Path, policy: Policy, *, read_only: bool = False, clock: Clock | None = None
+        self,
+        path: Path,
+        policy: Policy,
+        *,
+        read_only: bool = False,
+        clock: Clock | None = None,
+        stopwatch: Clock | None = None,
     ) -> None:
-        self._database = Database(path, policy, read_only, clock)
+        self._database = Database(path, policy, read_only, clock, stopwatch)
         self._transaction = self._database.transaction
         self._read_only = read_only
         self.location = str(path)
 
-    def start(self, spider: str, site: str, tasks: Sequence[Task]) -> Started:
-        with self._transaction(write=True) as tx, Run.enter(tx, spider, site) as run:
-            return run.start(tasks)
+    def start_many(self, spider: str, starts: Sequence[Start], *, since_s: int = 0) -> list[Started]:
+        started = []
+        for part in slices(starts, _STARTS_PER_TRANSACTION):
+            with self._transaction(write=True) as tx:
+                for site, tasks, delay_ms in part:
+                    with Run.enter(tx, spider, site, since_s) as run:
+                        started.append(run.start(tasks))
+                    if delay_ms:
+                        for host in {task.host for task in tasks}:
+                            hosts.raise_delay(tx, host, spider, site, delay_ms)
+        return started
 
-    def add(self, spider: str, site: str, tasks: Sequence[Task]) -> list[Added]:
+    def fresh_start_s(self, spider: str) -> int:
+        with self._transaction(write=False) as tx:
+            return runs.fresh_start_s(tx, spider)
+
+    def add(self, spider: str, site: str, tasks: Sequence[Task], *, since_s: int = 0) -> list[Added]:
         if not tasks:
             return []
-        with self._transaction(write=True) as tx, Run.enter(tx, spider, site) as run:
+        with self._transaction(write=True) as tx, Run.enter(tx, spider, site, since_s) as run:
             return run.add(tasks, fresh=True)
 
     def mark_seen(self, spider: str, fingerprints: Sequence[int]) -> None:
         with self._transaction(write=True) as tx:
-            mark_seen(tx, spider, fingerprints)
+            runs.mark_seen(tx, spider, fingerprints)
 
     def exchange(self, spider: str, report: Report) -> Reply:
-        if not (report.ended or report.store_mark or report.settled or report.renew):
+        if not (report.ended or report.store_mark or report.settled or report.renew or report.turns):
             with self._transaction(write=False) as tx:  # An idle poll takes no write lock.
                 outlook = _outlook(tx, spider)
+                has_expired = tx.row("SELECT 1 FROM leases WHERE expires_at <= ?", tx.now)
             has_work = report.want > 0 and outlook.next_due_ms == 0
-            if not (has_work or outlook.has_expired or self._database.had_outage):
-                return Reply([], [], [], outlook.pending, outlook.next_due_ms, outlook.generation)
+            if not (has_work or has_expired or self._database.had_outage):
+                return outlook
         with self._transaction(write=True) as tx:
             if self._database.had_outage:
                 tx.set_meta("outage_at", tx.now)
             leases.expire(tx)
             for end in report.ended:
-                hosts.end_download(tx, end)
+                hosts.end_download(tx, spider, end)
             if (mark := report.store_mark) and mark.last_id >= (tx.meta("store_id") or 0):
                 tx.set_meta("store_id", mark.last_id)
                 tx.set_meta("store_position", mark.position)
-            settled = [leases.settle(tx, settlement) for settlement in report.settled]
+            results = [leases.settle(tx, settlement) for settlement in report.settled]
             lost = [token for token in report.renew if not leases.renew(tx, token)]
             leases.wake_retries(tx, spider)
-            dealer = leases.Dealer(tx, spider, report.want, report.holding)
+            dealer = Dealer(tx, spider, report.want, report.holding)
+            dealer.deal_turns(report.turns)
             dealer.deal()
-            outlook = _outlook(tx, spider)
+            outlook = _outlook(tx, spider, *dealer.turns_due_at)
         self._database.had_outage = False
-        next_due_ms = None if dealer.held_back else outlook.next_due_ms
-        return Reply(settled, lost, dealer.leases, outlook.pending, next_due_ms, outlook.generation)
+        return replace(
+            outlook,
+            settled=[settled for settled, _ in results],
+            earlier=[earlier for _, earlier in results],
+            lost=lost,
+            leases=dealer.turns + dealer.leases,
+            next_due_ms=None if dealer.held_back else outlook.next_due_ms,
+        )
 
     def notes(self, names: Sequence[str], renew_ms: int = 0) -> list[str | None]:
         with self._transaction(write=False) as tx:
@@ -140,6 +162,10 @@ class SqliteFrontier(Frontier):
     def status(self, limit: int = 20) -> Status:
         with self._transaction(write=False) as tx:
             return status.snapshot(tx, max(limit, 0))
+
+    def dead_letters(self, host: str, limit: int = 20) -> list[DeadLetter]:
+        with self._transaction(write=False) as tx:
+            return status.dead_letters(tx, max(limit, 0), host)
 
     def requeue(self, spider: str | None = None, host: str | None = None) -> int:
         with self._transaction(write=True) as tx:

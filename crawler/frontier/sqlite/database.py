@@ -2,104 +2,160 @@
 
 import contextlib
 import errno
+import fcntl
+import logging
 import math
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 from shardcrawl.crawler.frontier.base import FrontierFullError, Policy
-from shardcrawl.crawler.frontier.rules import Clock
+from shardcrawl.crawler.frontier.rules import STAMP_MS, Clock
+from shardcrawl.crawler.frontier.sqlite import hosts
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
+from shardcrawl.crawler.frontier.steady import TimeWitness
 from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
 
-MIGRATIONS = ("001_frontier.sql",)  # The format's version is how many have run. Add one; never edit one.
+logger = logging.getLogger(__name__)
+
+# The format's version is how many have run. Add one; never edit one.
+MIGRATIONS = ("001_frontier.sql", "002_watching.sql")
 LOCK_WAIT_S = 10.0
 
-
-class Transaction:
-    """One transaction, and the one moment at which all of it happens."""
-
-    def __init__(self, connection: sqlite3.Connection, policy: Policy, now: float) -> None:
-        self.connection = connection
-        self.policy = policy
-        # Waits begin at `now_up` and are checked against `now`, so rounding never shortens one.
-        self.now = math.floor(now)
-        self.now_up = math.ceil(now)
-        self.now_s = self.now // 1000
-
-    def run(self, sql: str, *values: object) -> int:
-        """Returns how many rows changed."""
-        return self.connection.execute(sql, values).rowcount
-
-    def rows(self, sql: str, *values: object) -> list[Any]:
-        return self.connection.execute(sql, values).fetchall()
-
-    def row(self, sql: str, *values: object) -> Any:
-        return self.connection.execute(sql, values).fetchone()
-
-    def value(self, sql: str, *values: object) -> Any:
-        row = self.row(sql, *values)
-        return row[0] if row else None
-
-    def meta(self, name: str) -> Any:
-        return self.value("SELECT value FROM meta WHERE name = ?", name)
-
-    def set_meta(self, name: str, value: object) -> None:
-        self.run("REPLACE INTO meta VALUES (?, ?)", name, value)
+_STORED_TIME = """SELECT coalesce((SELECT value FROM meta WHERE name = 'skew'), 0),
+                         coalesce((SELECT value FROM meta WHERE name = 'stamp'), 0)"""
 
 
 class Database:
-    def __init__(self, path: Path, policy: Policy, read_only: bool, clock: Clock | None) -> None:
+    def __init__(
+        self, path: Path, policy: Policy, read_only: bool, clock: Clock | None, stopwatch: Clock | None = None
+    ) -> None:
         self.path = path.absolute()
         self.had_outage = False
+        self._files = (str(self.path), f"{self.path}-wal")
         self._policy = policy
         self._read_only = read_only
         self._clock = clock or (lambda: time.time() * 1000)
+        self._witness = TimeWitness("This machine's clock", clock, stopwatch)
         with self._explained():
-            self.connection = self._open()
+            self.connection, self._opened = self._open()
+            self._first_reading(self.connection)
 
     @contextlib.contextmanager
     def transaction(self, *, write: bool) -> Iterator[Transaction]:
         with self._explained():
-            if self._absent and self.path.exists():
-                stand_in, self.connection = self.connection, self._open()
-                stand_in.close()
-            self.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            try:
-                # The clock is read under the lock, so that writers see time in the order they commit.
-                yield Transaction(self.connection, self._policy, self._clock())
-                self.connection.commit()
-            except BaseException:
-                self.connection.rollback()
-                raise
+            if self._opened != self._inodes():
+                self._reopen()
+            with self._begun(self.connection, write) as tx:
+                yield tx
 
-    def _open(self) -> sqlite3.Connection:
-        self._absent = False
+    @contextlib.contextmanager
+    def _begun(self, connection: sqlite3.Connection, write: bool) -> Iterator[Transaction]:
+        with connection:  # Commits, or rolls back.
+            yield self._begin(connection, write)
+
+    def _begin(self, connection: sqlite3.Connection, write: bool) -> Transaction:
+        connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        stored_skew_ms, stamp = connection.execute(_STORED_TIME).fetchone()
+        # The clock is read under the lock, so that writers see time in the order they commit.
+        asked_at, clock_ms = self._witness.stopwatch(), self._clock()
+        skew_ms = stored_skew_ms
+        if clock_ms - skew_ms > self._witness.latest():
+            skew_ms = math.ceil(clock_ms - self._witness.earliest(asked_at))
+        skew_ms = min(skew_ms, math.floor(clock_ms - stamp))
+        tx = Transaction(connection, self._policy, clock_ms - skew_ms, skew_ms)
+        if self._read_only:
+            return tx
+        has_jumped = skew_ms != stored_skew_ms
+        if has_jumped and not write:
+            connection.rollback()
+            return self._begin(connection, write=True)
+        if has_jumped or (write and tx.now >= stamp + STAMP_MS):
+            tx.set_meta("skew", skew_ms)
+            tx.set_meta("stamp", tx.now)
+        self._witness.record(clock_ms - skew_ms, skew_ms, asked_at)
+        return tx
+
+    def _first_reading(self, connection: sqlite3.Connection) -> None:
+        """Each file has a steady time of its own, so the witness starts afresh."""
+        skew_ms, stamp = connection.execute(_STORED_TIME).fetchone()
+        asked_at = self._witness.stopwatch()
+        self._witness.forget()
+        self._witness.record(max(self._clock() - skew_ms, stamp), skew_ms, asked_at)
+
+    def _inodes(self) -> list[int]:
+        """What tells the file and its log from others of the same names. Empty if one is missing."""
+        try:
+            return [os.stat(name).st_ino for name in self._files]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def _reopen(self) -> None:
+        """Move to the file that has the name now, and bring the host clocks along.
+
+        A node that stayed with a deleted file would crawl beside the nodes on the new one, at twice the rate.
+        """
+        if self._read_only:
+            old, (self.connection, self._opened) = self.connection, self._open()
+            old.close()
+            return
+        with self._begun(self.connection, write=False) as tx:
+            kept = hosts.pack_up(tx)
+        connection, opened = self._open()
+        try:
+            self._first_reading(connection)
+            with self._begun(connection, write=True) as tx:
+                # Every node of the old file comes here. The later ones would bring back slots that are free.
+                if tx.meta("replaced") != str(self._opened):
+                    tx.set_meta("replaced", str(self._opened))
+                    hosts.unpack(tx, kept)
+        except BaseException:
+            connection.close()
+            raise
+        self.connection.close()
+        self.connection, self._opened = connection, opened
+        logger.warning("%s was deleted or replaced while in use. The hosts' clocks were kept.", self.path)
+
+    def _open(self) -> tuple[sqlite3.Connection, list[int] | None]:
+        """A connection, and the inodes of its files. A stand-in has None, so each use looks for the file."""
         if not self._read_only:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._create()
         elif not self.path.exists():
-            return self._stand_in()
-        uri = f"{self.path.as_uri()}?mode={'ro' if self._read_only else 'rwc'}"
-        connection = _connect(uri)
+            return self._stand_in(), None
+        connection = _connect(f"{self.path.as_uri()}?mode={'ro' if self._read_only else 'rwc'}")
         try:
             version = self._version(connection)
             if not self._read_only:
                 _use_wal(connection)
                 if version < len(MIGRATIONS):
                     self._migrate(connection)
+                self._version(connection)  # The first read in WAL mode makes the log.
             elif version == 0:  # Its first writer is still at it.
                 connection.close()
-                return self._stand_in()
+                return self._stand_in(), None
         except BaseException:
             connection.close()
             raise
-        return connection
+        return connection, self._inodes()
+
+    def _create(self) -> None:
+        """Make an empty file if there is none. The log of a deleted one must not be taken for its own."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if not self.path.exists():
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+                self.path.touch(0o644)
+        finally:
+            os.close(folder)
 
     def _stand_in(self) -> sqlite3.Connection:
         """An empty frontier, for a reader to use until the file is there."""
-        self._absent = True
         connection = _connect(":memory:")
         self._migrate(connection)
         connection.execute("PRAGMA query_only = ON")

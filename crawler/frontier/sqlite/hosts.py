@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from shardcrawl.crawler.frontier.base import DownloadEnd
-from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS, TURN_WAITER
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
+
+_LINE_COLUMN = 9
 
 
 @dataclass(slots=True)
@@ -21,24 +24,30 @@ class Host:
     failures: int = 0
     reason: str = "delay"
     line: list[str] = field(default_factory=list)
+    delay_spider: str = ""  # For whom `delay_ms` was reported, and when.
+    delay_site: str = ""
+    delay_origin: str = ""
+    delay_at: int = 0
+    throttle_ms: int | None = None
 
     @classmethod
     def load(cls, tx: Transaction, name: str) -> "Host":
         row = tx.row("SELECT * FROM hosts WHERE host = ?", name)
         if not row:
             return cls(tx, name)
-        host = cls(tx, *row[:-1])
-        host.line = json.loads(row[-1])
+        host = cls(tx, *row)
+        host.line = json.loads(row[_LINE_COLUMN])
         if not host.downloading and tx.now > host.clock + QUIET_MS:
-            host.failures, host.slots = 0, 1
+            host.failures, host.slots, host.throttle_ms = 0, 1, None
         return host
 
     def save(self) -> None:
         """Write the host, and tell the spiders in line when it is due."""
         self.tx.run(
-            "REPLACE INTO hosts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO hosts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self.name, self.clock, self.leased_at, self.downloading, self.slots, self.delay_ms),
             *(self.base_delay_ms, self.failures, self.reason, json.dumps(self.line)),
+            *(self.delay_spider, self.delay_site, self.delay_origin, self.delay_at, self.throttle_ms),
         )
         due_at = self.opens_at if self.downloading < self.limit else None
         for spider in self.line:
@@ -57,30 +66,59 @@ class Host:
             return max(self.clock, self.leased_at + self.delay_ms)
         return self.clock
 
+    @property
+    def is_open(self) -> bool:
+        return self.downloading < self.limit and self.opens_at <= self.tx.now
+
     def admits(self, spider: str, *, has_turn: bool) -> bool:
         """Whether the spider may lease from the host now. If not, it gets in line."""
-        is_open = self.downloading < self.limit and self.opens_at <= self.tx.now
         turn_ends_at = max(self.opens_at, self.leased_at) + TURN_MS
-        if is_open and (has_turn or self.tx.now >= turn_ends_at or self._is_next(spider)):
+        if self.is_open and (has_turn or self.tx.now >= turn_ends_at or self._is_next(spider)):
             return True
         if spider not in self.line:
             self.line.append(spider)
         self.save()
-        if is_open:
+        if self.is_open:
             self._schedule(spider, turn_ends_at)
         return False
 
-    def take_slot(self, spider: str, *, has_more: bool) -> None:
-        """The spider goes to the back of the line. Those ahead of it missed their turn, and leave it."""
+    def move_to_back(self, spider: str, *, has_more: bool) -> None:
+        """The spider has had its turn. Those ahead of it missed theirs, and leave the line."""
         self.line = self.line[self.line.index(spider) + 1 :] if spider in self.line else []
         if has_more:
             self.line.append(spider)
-        else:
-            self.tx.run("DELETE FROM queues WHERE host = ? AND spider = ?", self.name, spider)
+
+    def take_slot(self) -> None:
         self.downloading += 1
         self.leased_at = self.tx.now_up
         self.clock = max(self.clock, self.tx.now)
         self.save()
+
+    def take_turn(self) -> bool:
+        """Take a slot for a download that has no task, or else stand at the head of the line for one."""
+        if TURN_WAITER in self.line:
+            self.line.remove(TURN_WAITER)
+        if self.is_open:
+            self.take_slot()
+            return True
+        self.line.insert(0, TURN_WAITER)
+        self.save()
+        return False
+
+    def set_delay(self, spider: str, site: str, origin: str, delay_ms: int) -> None:
+        self.delay_spider, self.delay_site, self.delay_origin = spider, site, origin
+        self.delay_ms, self.delay_at = delay_ms, self.tx.now
+
+    def delay_binds(self, spider: str, site: str, origin: str) -> bool:
+        """Whether the host's delay was reported for someone else, and still holds for this one."""
+        tx, of_site = self.tx, "FROM sites WHERE spider = ? AND site = ?"
+        if (spider, site) == (self.delay_spider, self.delay_site):
+            if self.delay_origin in (origin, ""):
+                return False
+        elif tx.value(f"SELECT pending {of_site}", self.delay_spider, self.delay_site):
+            return True
+        started_at = tx.value(f"SELECT started_at {of_site}", spider, site) or 0
+        return started_at <= self.delay_at and tx.now < self.delay_at + self.delay_ms + QUIET_MS
 
     def wait(self, since: int, gap_ms: int, reason: str) -> None:
         until = since + gap_ms if gap_ms > 0 else 0
@@ -92,7 +130,8 @@ class Host:
         for other in self.line:
             if other == spider:
                 break
-            if self.tx.row("SELECT 1 FROM queues WHERE host = ? AND spider = ?", self.name, other):
+            has_queue = "SELECT 1 FROM queues WHERE host = ? AND spider = ?"
+            if other == TURN_WAITER or self.tx.row(has_queue, self.name, other):
                 return False
         return True
 
@@ -100,21 +139,43 @@ class Host:
         self.tx.run("UPDATE queues SET due_at = ? WHERE host = ? AND spider = ?", due_at, self.name, spider)
 
 
-def end_download(tx: Transaction, end: DownloadEnd) -> None:
+def raise_delay(tx: Transaction, name: str, spider: str, site: str, delay_ms: int) -> None:
+    """A site starts. If its delay is the host's longest, the gap that is running grows to match."""
+    host = Host.load(tx, name)
+    if delay_ms > host.delay_ms:
+        host.clock += delay_ms - host.delay_ms
+        host.slots = 1
+        host.set_delay(spider, site, "", delay_ms)
+        host.save()
+
+
+def end_download(tx: Transaction, spider: str, end: DownloadEnd) -> None:
     host = Host.load(tx, end.host)
-    lease = tx.row("SELECT has_slot, failed FROM leases WHERE token = ? AND host = ?", end.token, end.host)
-    has_slot, counted = lease or (0, 0)
+    lease = tx.row(
+        "SELECT has_slot, failed, coalesce(site, '') FROM leases LEFT JOIN tasks ON id = task"
+        " WHERE token = ? AND leases.host = ?",
+        *(end.token, end.host),
+    )
+    has_slot, counted, site = lease or (0, 0, "")
     tx.run(
         "UPDATE leases SET has_slot = 0, failed = ? WHERE token = ? AND host = ?",
         *(bool(counted or end.failed), end.token, end.host),
     )
     host.downloading -= has_slot
-    host.delay_ms, host.base_delay_ms, host.slots = end.delay_ms, tx.policy.delay_ms, max(end.slots, 1)
+    # A turn or a lost lease has no site, so its delay could not be kept for the length of a run.
+    takes_over = end.delay_ms > host.delay_ms or (site and end.delay_ms == host.delay_ms)
+    if takes_over or not host.delay_binds(spider, site, end.origin):
+        host.set_delay(spider, site, end.origin, end.delay_ms)
+    slots = max(end.slots, 1)
+    host.slots = min(host.slots, slots) if host.delay_ms > end.delay_ms else slots
+    host.base_delay_ms = tx.policy.delay_ms
+    if end.throttle_ms is not None:
+        host.throttle_ms = end.throttle_ms
     if end.failed is False:
         host.failures = 0
     elif end.failed and not counted:
         host.failures += 1
-    host.wait(tx.now_up - end.ago_ms, max(end.delay_ms if end.sent else 0, end.pause_ms), end.reason)
+    host.wait(tx.now_up - end.ago_ms, max(host.delay_ms if end.sent else 0, end.pause_ms), end.reason)
     host.save()
 
 
@@ -124,3 +185,30 @@ def free_slot(tx: Transaction, name: str, ended_at: int) -> None:
     host.downloading -= 1
     host.wait(ended_at, max(host.delay_ms, tx.policy.delay_ms), "delay")
     host.save()
+
+
+class Kept(NamedTuple):
+    """What outlives a deleted file. Times count from now, as the new file has a steady time of its own."""
+
+    waits: list[tuple[str, int, int, str]]  # Host, wait, delay and reason.
+    slots: list[tuple[str, str, int]]  # Token, host, and the time that the lease has left.
+
+
+def pack_up(tx: Transaction) -> Kept:
+    return Kept(
+        tx.rows("SELECT host, clock - ?, delay_ms, reason FROM hosts", tx.now),
+        tx.rows("SELECT token, host, expires_at - ? FROM leases WHERE has_slot", tx.now),
+    )
+
+
+def unpack(tx: Transaction, kept: Kept) -> None:
+    """As after a reset, a download in flight keeps its slot until it ends or its lease expires."""
+    for name, wait_ms, delay_ms, reason in kept.waits:
+        host = Host.load(tx, name)
+        host.delay_ms = max(host.delay_ms, delay_ms)
+        host.wait(tx.now_up, wait_ms, reason)
+        host.save()
+    for token, name, left_ms in kept.slots:
+        lease = "INSERT OR IGNORE INTO leases VALUES (?1, NULL, ?2, 1, 0, ?3, ?4, ?4, 0)"
+        if tx.run(lease, token, name, tx.now, tx.now_up + left_ms):
+            Host.load(tx, name).take_slot()

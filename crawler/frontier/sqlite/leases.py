@@ -1,22 +1,14 @@
-"""A lease's life: given, renewed, and then settled or expired."""
+"""A lease once it is given: renewed, and then settled or expired."""
 
-import secrets
+from collections.abc import Sequence
 
-from shardcrawl.crawler.frontier.base import Ack, Bury, Kind, Lease, Outcome, Release, Settled, Settlement
-from shardcrawl.crawler.frontier.rules import (
-    EXPIRED_CAUSE,
-    MOST_STEPS,
-    SUSPECT_RANK,
-    TOO_OLD,
-    draining,
-    to_bytes,
-    to_text,
-)
+from shardcrawl.crawler.frontier.base import Ack, Bury, Kind, Outcome, Release, Settled, Settlement
+from shardcrawl.crawler.frontier.rules import EXPIRED_CAUSE, MOST_STEPS, TOO_OLD, to_bytes
 from shardcrawl.crawler.frontier.sqlite import tasks
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
-from shardcrawl.crawler.frontier.sqlite.hosts import Host, free_slot
+from shardcrawl.crawler.frontier.sqlite.hosts import free_slot
 from shardcrawl.crawler.frontier.sqlite.runs import Run, announce
 from shardcrawl.crawler.frontier.sqlite.tasks import StoredTask
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 
 
 def expire(tx: Transaction) -> None:
@@ -62,7 +54,7 @@ def forgive(tx: Transaction, token: str) -> None:
 
 def renew(tx: Transaction, token: str) -> bool:
     held = tx.run(
-        "UPDATE leases SET expires_at = min(?, last_at) WHERE token = ? AND task IS NOT NULL",
+        "UPDATE leases SET expires_at = min(?, last_at) WHERE token = ? AND (task IS NOT NULL OR turn)",
         *(tx.now + tx.policy.lease_ms, token),
     )
     if not held:
@@ -70,28 +62,27 @@ def renew(tx: Transaction, token: str) -> bool:
     return bool(held)
 
 
-def settle(tx: Transaction, settlement: Settlement) -> Settled:
-    lease = tx.row("SELECT task, host, has_slot FROM leases WHERE token = ?", settlement.token)
+def settle(tx: Transaction, settlement: Settlement) -> tuple[Settled, Sequence[int]]:
+    """Also gives the places of the links that were seen before their run's start."""
+    lease = tx.row("SELECT task, host, has_slot, turn FROM leases WHERE token = ?", settlement.token)
     if not lease:
         forgive(tx, settlement.token)
-        return Settled(Outcome.LOST)
-    task_id, host, has_slot = lease
+        return Settled(Outcome.LOST), []
+    task_id, host, has_slot, is_turn = lease
     tx.run("DELETE FROM leases WHERE token = ?", settlement.token)
     if has_slot:
         free_slot(tx, host, tx.now_up)
     if not (task := tasks.find(tx, "tasks", task_id)):
-        return Settled(Outcome.LOST)
-    fresh, redirect = (
-        (settlement.fresh, settlement.redirect) if isinstance(settlement, Ack) else (False, False)
-    )
+        return Settled(Outcome.DONE if is_turn else Outcome.LOST), []
+    ack = settlement if isinstance(settlement, Ack) else Ack(settlement.token)
     with Run.enter(tx, task.spider, task.site) as run:
         added = []
         if settlement.links:
-            added = run.add(settlement.links, task.staleness, fresh=fresh, redirect=redirect)
+            added = run.add(settlement.links, task.staleness, fresh=ack.fresh, redirect=ack.redirect)
         kind = _end_task(run, task, settlement)
         if kind is not None and not task.forced:
             run.mark([(task.fingerprint, kind)])
-    return Settled(Outcome.DONE, added)
+    return Settled(Outcome.DONE, added), list(run.earlier)
 
 
 def _end_task(run: Run, task: StoredTask, settlement: Settlement) -> Kind | None:
@@ -102,7 +93,8 @@ def _end_task(run: Run, task: StoredTask, settlement: Settlement) -> Kind | None
         case Ack():
             tasks.finish(run, task)
             run.tx.run("DELETE FROM dead WHERE spider = ? AND fingerprint = ?", task.spider, task.fingerprint)
-            run.count_page(settlement.items)
+            if settlement.page:
+                run.count_page(settlement.items)
             return settlement.kind
         case Bury():
             tasks.bury(run, task._replace(blame=""), settlement.cause)
@@ -115,89 +107,10 @@ def _end_task(run: Run, task: StoredTask, settlement: Settlement) -> Kind | None
 
 def wake_retries(tx: Transaction, spider: str) -> None:
     ready = tx.rows(
-        "SELECT id, host FROM tasks WHERE spider = ? AND ready_at > 0 AND ready_at <= ?"
+        "SELECT id, host, rank FROM tasks WHERE spider = ? AND ready_at > 0 AND ready_at <= ?"
         " ORDER BY ready_at LIMIT ?",
         *(spider, tx.now, MOST_STEPS),
     )
-    for task_id, host in ready:
+    for task_id, host, rank in ready:
         tx.run("UPDATE tasks SET ready_at = 0 WHERE id = ?", task_id)
-        announce(tx, spider, host)
-
-
-class Dealer:
-    """Gives one node its leases: a task from each due host, longest due first, round after round."""
-
-    def __init__(self, tx: Transaction, spider: str, want: int, holding: int) -> None:
-        self.leases: list[Lease] = []
-        self.held_back = False  # A suspect is due, and this node is too busy for it.
-        self._tx = tx
-        self._spider = spider
-        self._want = want
-        self._holding = holding
-        self._served: set[str] = set()
-        self._passed_over = 0  # Hosts that stay due, and so stay at the head of the order.
-        self._steps = MOST_STEPS
-
-    def deal(self) -> None:
-        while self._steps > 0 and len(self.leases) < self._want:
-            due = self._tx.rows(
-                "SELECT host FROM queues WHERE spider = ? AND due_at <= ? ORDER BY due_at, host"
-                " LIMIT ? OFFSET ?",
-                *(self._spider, self._tx.now, self._want - len(self.leases), self._passed_over),
-            )
-            if not due:
-                return
-            for (name,) in due:
-                if not self._visit(Host.load(self._tx, name)):
-                    return
-
-    def _visit(self, host: Host) -> bool:
-        """False when the node is to get nothing more."""
-        if not host.admits(self._spider, has_turn=host.name in self._served):
-            self._steps -= 1
-            return True
-        task = self._first(host, SUSPECT_RANK)
-        if task and task.suspect_at is not None and (self._holding or self.leases):
-            self.held_back = True
-            if draining(self._tx.now - task.suspect_at, self._tx.policy):
-                return False
-            task = self._first(host, SUSPECT_RANK + 1)
-        if not task:
-            self._passed_over += 1
-            self._steps -= 1
-            return True
-        self._give(host, task)
-        return task.suspect_at is None
-
-    def _first(self, host: Host, least_rank: int) -> StoredTask | None:
-        row = self._tx.row(
-            f"SELECT {tasks.COLUMNS} FROM tasks WHERE spider = ? AND host = ? AND ready_at = 0 AND rank >= ?"
-            " ORDER BY rank, id LIMIT 1",
-            *(self._spider, host.name, least_rank),
-        )
-        return StoredTask(*row) if row else None
-
-    def _give(self, host: Host, task: StoredTask) -> None:
-        tx, token = self._tx, f"{secrets.token_hex(6)}:{task.id}"
-        tx.run("UPDATE tasks SET ready_at = NULL WHERE id = ?", task.id)
-        tx.run(
-            "INSERT INTO leases VALUES (?, ?, ?, 1, 0, ?, ?, ?)",
-            *(token, task.id, host.name, tx.now, tx.now + tx.policy.max_lease_ms),
-            tx.now + tx.policy.lease_ms,
-        )
-        more = "SELECT 1 FROM tasks WHERE spider = ? AND host = ? AND ready_at = 0 LIMIT 1"
-        host.take_slot(self._spider, has_more=bool(tx.row(more, self._spider, host.name)))
-        self._served.add(host.name)
-        self.leases.append(
-            Lease(
-                token=token,
-                site=task.site,
-                host=host.name,
-                fingerprint=task.fingerprint,
-                payload=to_text(task.payload),
-                priority=task.priority,
-                host_slots=host.limit,
-                host_failures=host.failures,
-                alone=task.suspect_at is not None,
-            )
-        )
+        announce(tx, spider, host, rank)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shardcrawl.crawler.frontier.rules import to_bytes, to_text
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 
 _LIVE = "name = ? AND (expires_at IS NULL OR expires_at > ?)"
 

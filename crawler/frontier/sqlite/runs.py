@@ -4,17 +4,24 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from shardcrawl.crawler.frontier.base import Added, Kind, Started, Task
-from shardcrawl.crawler.frontier.rules import Standing, covers_start, keep_s, standing, to_bytes
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
+from shardcrawl.crawler.frontier.base import URGENT, Added, Kind, Started, Task
+from shardcrawl.crawler.frontier.rules import URGENT_RANK, Standing, covers_start, keep_s, standing, to_bytes
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
+
+_KINDS = {Standing.NEW: Kind.POST, Standing.KNOWN_LISTING: Kind.LISTING}  # Of the mark of a queued link.
 
 
 def new_generation(tx: Transaction, spider: str) -> None:
     tx.run(
-        "INSERT INTO spiders (spider, generation) VALUES (?, ?)"
-        " ON CONFLICT (spider) DO UPDATE SET generation = excluded.generation",
+        "INSERT INTO spiders (spider, generation, epoch) VALUES (?1, ?2, ?2)"
+        " ON CONFLICT (spider) DO UPDATE SET generation = ?2, epoch = coalesce(nullif(epoch, ''), ?2)",
         *(spider, secrets.token_hex(6)),
     )
+
+
+def fresh_start_s(tx: Transaction, spider: str) -> int:
+    newest_s: int = tx.value("SELECT max(until_s - keep_s) FROM lifetimes WHERE spider = ?", spider) or 0
+    return max(tx.now_s, newest_s + 1)
 
 
 def _keep_marks(tx: Transaction, spider: str, marked_s: int) -> None:
@@ -38,9 +45,13 @@ def mark_seen(tx: Transaction, spider: str, fingerprints: Sequence[int]) -> None
     )
 
 
-def announce(tx: Transaction, spider: str, host: str) -> None:
-    """The host has a queued task. Whether it is really due is found out when a node comes for it."""
-    tx.run("INSERT OR IGNORE INTO queues VALUES (?, ?, ?)", host, spider, tx.now)
+def announce(tx: Transaction, spider: str, host: str, rank: int) -> None:
+    """The host has a queued task of this rank. Whether it is really due is found out when a node comes."""
+    tx.run(
+        "INSERT INTO queues VALUES (?1, ?2, ?3, ?4)"
+        " ON CONFLICT (host, spider) DO UPDATE SET urgent = 1 WHERE ?4 AND NOT urgent",
+        *(host, spider, tx.now, rank <= URGENT_RANK),
+    )
 
 
 @dataclass(slots=True)
@@ -58,16 +69,21 @@ class Run:
     items: int = 0
     last_item_at: int | None = None
     pages_since_item: int = 0
+    is_new: bool = False
+    earlier: Sequence[int] = ()  # Which links of the last `add` were seen before the run's start.
+    _since_s: int = 0
     _pending_before: int = 0
 
     @classmethod
-    def enter(cls, tx: Transaction, spider: str, site: str) -> "Run":
-        """The site's run. A drained site begins a new one."""
+    def enter(cls, tx: Transaction, spider: str, site: str, since_s: int = 0) -> "Run":
+        """The site's run. A drained site begins a new one, unless it goes on under the same `since_s`."""
         row = tx.row("SELECT * FROM sites WHERE spider = ? AND site = ?", spider, site)
         run = cls(tx, *row) if row else cls(tx, spider, site)
-        run._pending_before = run.pending
-        if not run.pending:
+        run._pending_before, run._since_s = run.pending, since_s
+        run.is_new = not run.pending and (not since_s or since_s != run.start_s)
+        if run.is_new:
             run.pages = run.items = 0
+        if run.is_new or since_s > run.start_s:
             run._move_start()
         return run
 
@@ -90,50 +106,58 @@ class Run:
             tx.run("DELETE FROM starts WHERE spider = ? AND site = ?", self.spider, self.site)
 
     def start(self, tasks: Sequence[Task]) -> Started:
-        tx, new_run = self.tx, not self.pending
-        last_start = "SELECT started_at FROM starts WHERE spider = ? AND site = ? AND fingerprint = ?"
-        history = [(task, tx.value(last_start, self.spider, self.site, task.fingerprint)) for task in tasks]
-        due = [(task, at) for task, at in history if at is None or tx.now - at >= tx.policy.restart_s * 1000]
-        if any(at is not None for _, at in due):
-            self._move_start()
         queued = 0
         taken: set[int] = set()
-        for task, _ in due:
-            tx.run("REPLACE INTO starts VALUES (?, ?, ?, ?)", self.spider, self.site, task[0], tx.now)
+        for task in self._not_started_lately(tasks):
             holder = None
             if not task.force:
-                mark, holder = self._mark_of(task), self._holder_of(task)
-                if task[0] in taken or holder == self.site or (mark and covers_start(*mark, tx.policy)):
+                holder = self._holder_of(task)
+                if holder == self.site or (task.again and holder is not None):
+                    self._promote(task)
+                    continue
+                if task.fingerprint in taken or (not task.again and self._is_covered(task)):
                     continue
                 taken.add(task.fingerprint)
-                self.mark([(task.fingerprint, Kind.LISTING)])
+                if not task.again:
+                    self.mark([(task.fingerprint, Kind.LISTING)])
             self._queue([task], 0, sole=holder is None)
             queued += 1
-        return Started(new_run, queued, (tx.now - self.started_at) / 1000)
+        return Started(self.is_new, queued, (self.tx.now - self.started_at) / 1000)
 
     def add(
         self, links: Sequence[Task], staleness: int = 0, *, fresh: bool = False, redirect: bool = False
     ) -> list[Added]:
-        """Queue the links of a page that has this staleness."""
+        """Queue the links of a page that has this staleness. Known listings go behind the others."""
         standings = [self._standing(link) for link in links]
         if not redirect:
             staleness = 0 if fresh or Standing.NEW in standings else staleness + 1
         skip = not redirect and staleness > self.tx.policy.max_stale
         added = []
-        marks: dict[int, Kind] = {}
+        first: list[Task] = []
+        last: list[Task] = []
+        taken: dict[int, Standing] = {}
         for link, known in zip(links, standings, strict=True):
             if link.force:
+                first.append(link)
                 added.append(Added.QUEUED)
-            elif known is Standing.SEEN or link.fingerprint in marks:
+            elif known in (Standing.SEEN, Standing.SEEN_EARLIER) or link.fingerprint in taken:
+                if link.again or link.priority >= URGENT:
+                    self._promote(link)
                 added.append(Added.SEEN)
             elif known is Standing.KNOWN_LISTING and skip:
                 added.append(Added.SKIPPED)
             else:
-                marks[link.fingerprint] = Kind.POST if known is Standing.NEW else Kind.LISTING
+                taken[link.fingerprint] = known
+                (last if known is Standing.KNOWN_LISTING else first).append(link)
                 added.append(Added.QUEUED)
-        if marks:
-            self.mark(marks.items())
-        self._queue([link for link, how in zip(links, added, strict=True) if how is Added.QUEUED], staleness)
+        if marks := [(number, _KINDS[known]) for number, known in taken.items() if known in _KINDS]:
+            self.mark(marks)
+        self._queue(first + last, staleness)
+        self.earlier = [
+            place
+            for place, known in enumerate(standings)
+            if known is Standing.SEEN_EARLIER and added[place] is Added.SEEN
+        ]
         return added
 
     def mark(self, marks: Iterable[tuple[int, Kind]]) -> None:
@@ -152,9 +176,44 @@ class Run:
 
     def _move_start(self) -> None:
         # Marks are in whole seconds. Starting after the site's newest one outdates them all.
-        self.start_s = max(self.tx.now_s, self.marked_s + 1)
+        self.start_s = self._since_s or max(self.tx.now_s, self.marked_s + 1)
         self.started_at = self.tx.now
         new_generation(self.tx, self.spider)
+
+    def _not_started_lately(self, tasks: Sequence[Task]) -> list[Task]:
+        """Records their start. If one was started earlier in the run, the run's start moves."""
+        tx, due, is_restart = self.tx, [], False
+        last_start = "SELECT started_at FROM starts WHERE spider = ? AND site = ? AND fingerprint = ?"
+        for task in tasks:
+            at = None if task.again else tx.value(last_start, self.spider, self.site, task.fingerprint)
+            if at is None or tx.now - at >= tx.policy.restart_s * 1000:
+                due.append(task)
+                is_restart = is_restart or at is not None
+        tx.connection.executemany(
+            "REPLACE INTO starts VALUES (?, ?, ?, ?)",
+            [(self.spider, self.site, task.fingerprint, tx.now) for task in due if not task.again],
+        )
+        if is_restart and not self._since_s:
+            self._move_start()
+        return due
+
+    def _is_covered(self, task: Task) -> bool:
+        """Whether its mark keeps a start task out of the queue."""
+        if not (mark := self._mark_of(task)):
+            return False
+        kind, age_s = mark
+        return covers_start(kind, age_s, self.tx.policy) or 0 < self._since_s <= self.start_s - age_s
+
+    def _promote(self, link: Task) -> None:
+        """If its page waits in the queue with a lower priority, the link takes that task's place."""
+        promoted = self.tx.row(
+            "UPDATE tasks SET priority = ?1, rank = min(rank, -?1), payload = ?2"
+            " WHERE spider = ?3 AND fingerprint = ?4 AND sole = 1 AND ready_at = 0 AND priority < ?1"
+            " RETURNING host, rank",
+            *(link.priority, to_bytes(link.payload), self.spider, link.fingerprint),
+        )
+        if promoted:
+            announce(self.tx, self.spider, *promoted)
 
     def _mark_of(self, task: Task) -> tuple[int, int] | None:
         """The mark's kind, and its age at the run's start."""
@@ -172,9 +231,15 @@ class Run:
         return site
 
     def _standing(self, link: Task) -> Standing:
-        mark = self._mark_of(link)
-        known = standing(*mark, self.tx.policy) if mark else Standing.NEW
-        return known if known is Standing.SEEN or self._holder_of(link) is None else Standing.SEEN
+        if link.again:
+            known = Standing.UNMARKED
+        elif mark := self._mark_of(link):
+            known = standing(*mark, self.tx.policy)
+        else:
+            known = Standing.NEW
+        if known in (Standing.SEEN, Standing.SEEN_EARLIER) or self._holder_of(link) is None:
+            return known
+        return Standing.SEEN
 
     def _queue(self, tasks: Sequence[Task], staleness: int, *, sole: bool = True) -> None:
         spider, site = self.spider, self.site
@@ -183,9 +248,9 @@ class Run:
             " payload) VALUES (?1, ?2, ?3, ?4, ?5, ?6, -?6, ?7, ?8 AND NOT ?7, ?9)",
             (
                 (spider, site, staleness, host, fingerprint, priority, force, sole, to_bytes(payload))
-                for fingerprint, host, payload, priority, force in tasks
+                for fingerprint, host, payload, priority, force, _ in tasks
             ),
         )
-        for host in {task.host for task in tasks}:
-            announce(self.tx, spider, host)
+        for host, priority in {(task.host, task.priority) for task in tasks}:
+            announce(self.tx, spider, host, -priority)
         self.pending += len(tasks)

@@ -12,8 +12,8 @@ from shardcrawl.crawler.frontier.base import (
     Status,
 )
 from shardcrawl.crawler.frontier.rules import QUIET_MS, pick_hosts, to_text, wait_reason
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
 from shardcrawl.crawler.frontier.sqlite.hosts import Host
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 
 
 def nodes(tx: Transaction) -> list[NodeStatus]:
@@ -30,24 +30,31 @@ def snapshot(tx: Transaction, limit: int) -> Status:
     active = tx.rows("SELECT DISTINCT host FROM leases WHERE has_slot LIMIT ?", limit)
     names = {row[0] for row in queued.most_common(limit) + paused + active}
     sites = tx.rows(
-        "SELECT spider, site, pending, started_at / 1000.0, pages, items, last_item_at / 1000.0,"
-        " pages_since_item FROM sites ORDER BY pages_since_item DESC, spider, site LIMIT ?",
-        limit,
-    )
-    dead = tx.rows(
-        "SELECT spider, site, host, payload, cause, died_at FROM dead ORDER BY died_at DESC LIMIT ?", limit
+        "SELECT spider, site, pending, (started_at + ?1) / 1000.0, pages, items,"
+        " (last_item_at + ?1) / 1000.0, pages_since_item"
+        " FROM sites ORDER BY pages_since_item DESC, spider, site LIMIT ?2",
+        *(tx.skew_ms, limit),
     )
     return Status(
         spiders=_spiders(tx),
         nodes=nodes(tx),
         hosts=pick_hosts([_host(Host.load(tx, name), queued[name]) for name in names], limit),
         sites=[SiteStatus(*row) for row in sites],
-        dead_letters=[
-            DeadLetter(spider, site, host, to_text(payload), to_text(cause), died_at / 1000)
-            for spider, site, host, payload, cause, died_at in dead
-        ],
+        dead_letters=dead_letters(tx, limit),
         host_count=len(queued),
     )
+
+
+def dead_letters(tx: Transaction, limit: int, host: str | None = None) -> list[DeadLetter]:
+    where, values = ("", ()) if host is None else ("WHERE host = ?", (host,))
+    newest = tx.rows(
+        f"SELECT spider, site, host, payload, cause, died_at FROM dead {where} ORDER BY died_at DESC LIMIT ?",
+        *(*values, limit),
+    )
+    return [
+        DeadLetter(spider, site, name, to_text(payload), to_text(cause), (died_at + tx.skew_ms) / 1000)
+        for spider, site, name, payload, cause, died_at in newest
+    ]
 
 
 def _spiders(tx: Transaction) -> list[SpiderStatus]:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from shardcrawl.crawler.frontier.rules import SUSPECT_RANK, to_bytes
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
 from shardcrawl.crawler.frontier.sqlite.runs import Run, announce
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 
 
 class StoredTask(NamedTuple):
@@ -46,7 +46,7 @@ def put_back(tx: Transaction, task: StoredTask, wait_ms: int = 0) -> None:
         f"REPLACE INTO tasks ({COLUMNS}, rank, ready_at) VALUES ({_PLACES}, ?, ?)", *task, task.rank, ready_at
     )
     if not ready_at:
-        announce(tx, task.spider, task.host)
+        announce(tx, task.spider, task.host, task.rank)
 
 
 def finish(run: Run, task: StoredTask) -> None:

@@ -1,9 +1,9 @@
 """Sweeping, requeueing and forgetting."""
 
-from shardcrawl.crawler.frontier.rules import QUIET_MS, SWEEPS_PER_TTL
+from shardcrawl.crawler.frontier.rules import GONE_MS, QUIET_MS, SWEEPS_PER_TTL
 from shardcrawl.crawler.frontier.sqlite import tasks
-from shardcrawl.crawler.frontier.sqlite.database import Transaction
 from shardcrawl.crawler.frontier.sqlite.runs import new_generation
+from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 
 SLICE = 5000
 _FIRST, _LAST = -(2**63), 2**63 - 1
@@ -21,7 +21,17 @@ def sweep(tx: Transaction) -> bool:
         " AND NOT EXISTS (SELECT 1 FROM queues WHERE queues.host = hosts.host) LIMIT ?)",
         *(tx.now - QUIET_MS, SLICE),
     )
-    return any(_sweep_marks(tx, spider) for spider in _spiders(tx)) or SLICE in (notes, hosts)
+    dead = tx.run(
+        "DELETE FROM dead WHERE id IN (SELECT id FROM dead WHERE died_at <= ? LIMIT ?)",
+        tx.now - GONE_MS,
+        SLICE,
+    )
+    sites = tx.run(
+        "DELETE FROM sites WHERE (spider, site) IN"
+        " (SELECT spider, site FROM sites WHERE pending = 0 AND max(start_s, marked_s) <= ? LIMIT ?)",
+        *(tx.now_s - GONE_MS // 1000, SLICE),
+    )
+    return any(_sweep_marks(tx, spider) for spider in _spiders(tx)) or SLICE in (notes, hosts, dead, sites)
 
 
 def _sweep_marks(tx: Transaction, spider: str) -> bool:
@@ -83,7 +93,7 @@ def reset(tx: Transaction, spider: str | None) -> None:
     for name in _spiders(tx, spider):
         for table in ("tasks", "queues", "dead", "sites", "starts"):
             tx.run(f"DELETE FROM {table} WHERE spider = ?", name)
-        tx.run("UPDATE spiders SET pending = 0 WHERE spider = ?", name)
+        tx.run("UPDATE spiders SET pending = 0, epoch = generation WHERE spider = ?", name)
     # A download in flight keeps its slot until it ends or its lease expires.
     tx.run("UPDATE leases SET task = NULL WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE id = task)")
     if spider is None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from shardcrawl.crawler.frontier.base import (
+    URGENT,
     Ack,
     Added,
     Bury,
@@ -22,7 +23,7 @@ from shardcrawl.crawler.frontier.base import (
     Report,
     Task,
 )
-from shardcrawl.crawler.frontier.rules import TURN_MS
+from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS
 
 SPIDERS, SITES, HOSTS = ("x", "y"), ("s", "t"), ("a", "b", "c")
 LEASE_MS, MAX_LEASE_MS, DELAY_MS, SEEN_TTL_S, RESTART_S, SLOTS = 2000, 5000, 100, 40, 5, 2
@@ -38,6 +39,7 @@ class Entry:
     serial: int
     sole: bool
     ready_at: int = 0
+    is_awake: bool = True  # A retry is queued again by the first exchange after its wait.
     blame: list = field(default_factory=list)
 
     @property
@@ -59,12 +61,15 @@ class Host:
     leased_at: int = 0
     delay_ms: int = 0
     slots: int = 1
+    delay_for: tuple = (None, None)
+    delay_at: int = 0
 
 
 @dataclass
 class Run:
     start_s: int = 0
     marked_s: int = 0
+    started_at: int = 0
     starts: dict = field(default_factory=dict)
 
 
@@ -73,6 +78,7 @@ class Model:
         self.clock = clock
         self.entries, self.held, self.dead, self.marks = [], {}, {}, {}
         self.hosts, self.runs = defaultdict(Host), defaultdict(Run)
+        self.suspected = set()  # A suspect makes its host urgent too.
         self.serials = itertools.count()
 
     def of(self, spider):
@@ -85,6 +91,7 @@ class Model:
         run = self.runs[spider, site]
         if not any(entry.site == site for entry in self.of(spider)):
             run.start_s, run.starts = max(self.clock() // 1000, run.marked_s + 1), {}
+            run.started_at = self.clock()
         return run
 
     def mark(self, spider, site, task, kind):
@@ -96,23 +103,35 @@ class Model:
     def queue(self, spider, site, task, kind, staleness):
         sole = not task.force and self.holder(spider, task.fingerprint) is None
         self.entries.append(Entry(spider, site, task, staleness, next(self.serials), sole))
-        self.mark(spider, site, task, kind)
+        if not task.again:
+            self.mark(spider, site, task, kind)
+
+    def promote(self, spider, task):
+        for entry in self.ready(spider, task.host):
+            is_same = entry.sole and entry.task.fingerprint == task.fingerprint
+            if is_same and entry.is_awake and entry.task.priority < task.priority:
+                entry.task = entry.task._replace(priority=task.priority, payload=task.payload)
 
     def start(self, spider, site, tasks):
         new_run = not any(entry.site == site for entry in self.of(spider))
         run, before = self.enter(spider, site), len(self.entries)
-        due = [
-            task for task in tasks if run.starts.get(task.fingerprint, 0) <= self.clock() - RESTART_S * 1000
-        ]
-        if any(task.fingerprint in run.starts for task in due):
-            run.start_s = max(self.clock() // 1000, run.marked_s + 1)
+        long_ago = self.clock() - RESTART_S * 1000
+        due = [task for task in tasks if task.again or run.starts.get(task.fingerprint, 0) <= long_ago]
+        if any(task.fingerprint in run.starts and not task.again for task in due):
+            run.start_s, run.started_at = max(self.clock() // 1000, run.marked_s + 1), self.clock()
         for task in due:
-            run.starts[task.fingerprint] = self.clock()
-            if task.force or self.holder(spider, task.fingerprint) != site:
+            if not task.again:
+                run.starts[task.fingerprint] = self.clock()
+            holder = self.holder(spider, task.fingerprint)
+            if not task.force and (holder == site or (holder and task.again)):
+                self.promote(spider, task)
+            else:
                 self.queue(spider, site, task, Kind.LISTING, 0)
         return new_run, len(self.entries) - before
 
     def judge(self, spider, run, task):
+        if task.again:
+            return "seen" if self.holder(spider, task.fingerprint) else "again"
         marked_s, kind = self.marks.get((spider, task.fingerprint), (0, Kind.POST))
         lasts = SEEN_TTL_S if kind == Kind.POST else 0
         if marked_s + lasts >= run.start_s or self.holder(spider, task.fingerprint):
@@ -124,15 +143,22 @@ class Model:
         if not redirect:
             fresh = fresh or any(self.judge(spider, run, link) == "new" for link in links)
             staleness = 0 if fresh else staleness + 1
+        listings = []
         for link in links:
             verdict = "forced" if link.force else self.judge(spider, run, link)
             if verdict == "seen":
                 added.append(Added.SEEN)
+                if link.again or link.priority >= URGENT:
+                    self.promote(spider, link)
             elif verdict == "listing" and staleness > MAX_STALE and not redirect:
                 added.append(Added.SKIPPED)
             else:
                 added.append(Added.QUEUED)
                 self.queue(spider, site, link, Kind.LISTING if verdict == "listing" else Kind.POST, staleness)
+                if verdict == "listing":
+                    listings.append(self.entries[-1])
+        for entry in listings:
+            entry.serial = next(self.serials)
         return added
 
     def drop(self, token, at):
@@ -151,6 +177,9 @@ class Model:
         if not (entry.sole and self.holder(entry.spider, entry.task.fingerprint)):
             self.enter(entry.spider, entry.site)
             self.entries.append(entry)
+            entry.is_awake, entry.ready_at = True, 0
+            if entry.suspect:
+                self.suspected.add((entry.spider, entry.task.host))
 
     def expire(self):
         for token, held in sorted(self.held.items(), key=lambda pair: pair[1].expires_at):
@@ -159,6 +188,8 @@ class Model:
                 held.entry.blame.append(
                     "too old" if held.expires_at >= held.given_at + MAX_LEASE_MS else token
                 )
+                if held.entry.suspect:
+                    self.suspected.add((held.entry.spider, held.entry.task.host))
                 if len(held.entry.blame) >= MAX_EXPIRIES:
                     self.bury(held.entry)
 
@@ -169,12 +200,22 @@ class Model:
                 if entry not in self.entries:
                     self.revive(entry)
 
-    def end(self, end):
-        host = self.hosts[end.host]
-        if end.token in self.held:
-            self.held[end.token].has_slot = False
-        host.delay_ms, host.slots = end.delay_ms, end.slots
-        gap_ms = max(end.delay_ms * end.sent, end.pause_ms)
+    def delay_binds(self, host, spider, site):
+        if host.delay_for == (spider, site):
+            return False
+        in_progress = any((entry.spider, entry.site) == host.delay_for for entry in self.entries)
+        overlapped = self.runs[spider, site].started_at <= host.delay_at
+        return in_progress or (overlapped and self.clock() < host.delay_at + host.delay_ms + QUIET_MS)
+
+    def end(self, spider, end):
+        host, site = self.hosts[end.host], ""
+        if held := self.held.get(end.token):
+            held.has_slot, site = False, held.entry.site
+        takes_over = end.delay_ms > host.delay_ms or (site and end.delay_ms == host.delay_ms)
+        if takes_over or not self.delay_binds(host, spider, site):
+            host.delay_ms, host.delay_for, host.delay_at = end.delay_ms, (spider, site), self.clock()
+        host.slots = min(host.slots, end.slots) if host.delay_ms > end.delay_ms else end.slots
+        gap_ms = max(host.delay_ms * end.sent, end.pause_ms)
         host.clock = max(host.clock, self.clock() - end.ago_ms + gap_ms, self.clock())
 
     def renew(self, token):
@@ -189,10 +230,11 @@ class Model:
             self.forgive(settlement.token)
             return Outcome.LOST, []
         entry = self.drop(settlement.token, self.clock()).entry
+        entry.is_awake = False  # Its links come first, so none of them takes its place.
         flags = (settlement.fresh, settlement.redirect) if isinstance(settlement, Ack) else (False, False)
         added = self.add(entry.spider, entry.site, settlement.links, entry.staleness, *flags)
         if isinstance(settlement, Release):
-            entry.ready_at = self.clock() + settlement.wait_ms
+            entry.ready_at, entry.is_awake = self.clock() + settlement.wait_ms, not settlement.wait_ms
         elif isinstance(settlement, Bury):
             entry.blame.clear()
             self.mark(entry.spider, entry.site, entry.task, Kind.FAILED)
@@ -218,12 +260,24 @@ class Model:
         found = [entry for entry in found if entry not in taken]
         return sorted(found, key=lambda e: (not e.suspect, 0 if e.suspect else -e.task.priority, e.serial))
 
+    def is_shared(self, spider, host):
+        return any(entry.task.host == host and entry.spider != spider for entry in self.entries)
+
+    def has_urgent_due(self, spider, host):
+        opens_at = self.opens_at(host)
+        is_due = opens_at is not None and opens_at + TURN_MS * self.is_shared(spider, host) <= self.clock()
+        return is_due and any(e.task.priority >= URGENT and not e.suspect for e in self.ready(spider, host))
+
     def check_lease(self, spider, lease, busy):
         assert self.opens_at(lease.host) is not None, "too many downloads at once"
         assert self.opens_at(lease.host) <= self.clock(), "the host is hit too soon"
         entry = next(entry for entry in self.ready(spider, lease.host) if not (busy and entry.suspect))
         assert (lease.payload, lease.site, lease.alone) == (entry.task.payload, entry.site, entry.suspect)
+        if lease.priority < URGENT and (spider, lease.host) not in self.suspected:
+            assert not any(self.has_urgent_due(spider, host) for host in HOSTS), "backlog went first"
         self.held[lease.token] = Held(entry, self.clock(), self.clock() + LEASE_MS)
+        if not any(other.suspect and other.task.host == lease.host for other in self.of(spider)):
+            self.suspected.discard((spider, lease.host))
         host = self.hosts[lease.host]
         host.leased_at = host.clock = self.clock()
 
@@ -232,8 +286,7 @@ class Model:
             return
         for host in HOSTS:
             if self.ready(spider, host) and (opens_at := self.opens_at(host)) is not None:
-                is_shared = any(e.task.host == host and e.spider != spider for e in self.entries)
-                latest = opens_at + TURN_MS * is_shared
+                latest = opens_at + TURN_MS * self.is_shared(spider, host)
                 assert latest > self.clock(), f"the node idles while {host} is due"
                 assert next_due_ms is not None and self.clock() + next_due_ms <= latest
 
@@ -249,12 +302,12 @@ class Driver:
         self.given = defaultdict(list)
         self.met = Counter()
 
+    def task(self, number):
+        priority, dice = self.random.choice([0, 0, 0, 1, 1, URGENT]), self.random.randrange(25)
+        return Task(number, HOSTS[number % 3], str(self.random.random()), priority, dice == 0, dice in (1, 2))
+
     def tasks(self, most):
-        pick = self.random.choice
-        return [
-            Task(number, HOSTS[number % 3], str(self.random.random()), pick([0, 0, 1]), pick(range(25)) == 0)
-            for number in self.random.sample(range(-6, 6), self.random.randint(0, most))
-        ]
+        return list(map(self.task, self.random.sample(range(-6, 6), self.random.randint(0, most))))
 
     def some_leases(self, node):
         return [lease for lease in self.given[node.spider][-5:] if self.random.random() < 0.3]
@@ -316,11 +369,13 @@ class Driver:
         model, reply = self.model, node.frontier.exchange(node.spider, report)
         model.expire()
         for end in report.ended:
-            model.end(end)
+            model.end(node.spider, end)
         assert [(each.outcome, list(each.added)) for each in reply.settled] == list(
             map(model.settle, report.settled)
         )
         assert reply.lost == [token for token in report.renew if not model.renew(token)]
+        for entry in model.of(node.spider):
+            entry.is_awake = entry.ready_at <= self.clock()
         assert len(reply.leases) <= report.want
         for place, lease in enumerate(reply.leases):
             assert lease.token not in [old.token for old in self.given[node.spider]]

@@ -286,9 +286,9 @@ def test_a_newer_format_and_evicted_keys_are_named(backend, node, client):
     node.frontier.reset()
     node.add(task(2))
     assert numbers(node.lease()) == [2]
-    client.hset("shardcrawl:meta", "format", 2)
+    client.hset("shardcrawl:meta", "format", 99)
     for use in (node.send, backend.node):
-        with pytest.raises(FormatError, match=r"format 2.*Upgrade"):
+        with pytest.raises(FormatError, match=r"format 99.*Upgrade"):
             use()
 
 

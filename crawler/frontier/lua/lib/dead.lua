@@ -30,6 +30,12 @@ function dead.load(spider, fingerprint)
   end
 end
 
+-- In the order of DeadLetter.
+function dead.describe(spider, fingerprint, died_at)
+  local task, cause = dead.load(spider, fingerprint)
+  return {spider.name, task.site, task.host, task.payload, cause, tonumber(died_at) + skew_ms}
+end
+
 function dead.clear(spider, fingerprint)
   if call('HDEL', key.dead .. spider.tag, fingerprint) == 1 then
     call('ZREM', key.deaths .. spider.tag, fingerprint)

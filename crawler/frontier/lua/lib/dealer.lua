@@ -1,4 +1,4 @@
--- Gives one node its leases. A `hand` is what it asks for and gets: spider, want, holding, leases,
+-- Gives one node its leases. A `hand` is what it asks for and gets: spider, want, holding, leases, turns,
 -- `held_back` (a suspect is due, and the node is too busy for it) and `closed` (it is to get nothing more).
 local dealer = {}
 
@@ -8,22 +8,59 @@ local PUSHED_KEY_COMMANDS = {
   zset = {count = 'ZCARD', pop = 'ZPOPMAX'},
 }
 
-local function give(hand, task, host)
-  local spider, token = hand.spider, string.format('%s%d:%s', nonce, #hand.leases, task.id)
-  local queue, _, member = tasks.place(spider, task)
-  call('ZREM', queue, member)
-  call('HSET', key.leases, token, cmsgpack.pack({spider = spider.name, task = task.id, host = host and host.name,
-    has_slot = host and true, leased_at = now, last_at = now + policy.max_lease_ms}))
+-- Stores a lease, and returns it as wire.py reads it. A pushed entry has no host, and a turn has no task.
+local function new_lease(hand, task, host)
+  local token = string.format('%s%d:%s', nonce, #hand.leases + #hand.turns, task and task.id or '')
+  call('HSET', key.leases, token, cmsgpack.pack({spider = hand.spider.name, task = task and task.id,
+    site = task and task.site, turn = not task or nil, host = host and host.name, has_slot = host and true,
+    leased_at = now, last_at = now + policy.max_lease_ms}))
   call('ZADD', key.expiries, digits(now + policy.lease_ms), token)
-  local state = change_spider(spider)
+  local of_host = host and {host.name, hosts.limit(host), host.failures, host.throttle_ms or false}
+  local of_task = task and {task.site, host and task.fingerprint or '0', task.payload, task.priority,
+    task.suspect_at and true, host and runs.start_of(hand.spider, task.site) or 0}
+  return {token, of_host or false, of_task or false}
+end
+
+local function take_from_host(spider, host)
+  local next_rank = first_score(queue_key(spider, host.name))
+  if not next_rank then
+    call('ZREM', key.due .. spider.tag, host.name)
+  end
+  if not next_rank or next_rank > URGENT_RANK then
+    call('ZREM', key.urgent .. spider.tag, host.name)
+  end
+  hosts.move_to_back(host, spider, next_rank)
+  hosts.take_slot(host)
+  hosts.count_tasks(host.name, -1)
+end
+
+local function give(hand, task, host)
+  local queue, _, member = tasks.place(hand.spider, task)
+  call('ZREM', queue, member)
+  local state = change_spider(hand.spider)
   state.leased = state.leased + 1
   if host then
-    hosts.take_slot(host, spider)
-    hosts.count_tasks(host.name, -1)
+    take_from_host(hand.spider, host)
   end
   hand.closed = task.suspect_at and true
-  hand.leases[#hand.leases + 1] = {token, task.site, task.host, host and task.fingerprint or '0', task.payload,
-    task.priority, host and hosts.limit(host) or 0, host and host.failures or 0, hand.closed, task.pushed}
+  hand.leases[#hand.leases + 1] = new_lease(hand, task, host)
+end
+
+-- Returns when the first of the hosts opens at which a turn was refused.
+function dealer.deal_turns(hand, names)
+  local due_at, refused = math.huge, {}
+  for _, name in ipairs(names) do
+    local host = hosts.load(name)
+    if not refused[name] and hosts.take_turn(host) then
+      hand.turns[#hand.turns + 1] = new_lease(hand, nil, host)
+    else
+      refused[name] = true
+      if host.downloading < hosts.limit(host) then
+        due_at = min(due_at, hosts.opens_at(host))
+      end
+    end
+  end
+  return due_at
 end
 
 -- The first task of a queue that this node may have.
@@ -38,11 +75,11 @@ local function choose(hand, queue)
 end
 
 -- A task from each due host, longest due first, round after round.
-function dealer.deal(hand)
-  local spider, served, steps = hand.spider, {}, MOST_STEPS
+local function deal_among(hand, due_key, served)
+  local spider, steps = hand.spider, MOST_STEPS
   local passed_over = 0 -- Hosts that stay due, and so stay at the head of the order.
   while steps > 0 and #hand.leases < hand.want and not hand.closed do
-    local due = due_members(key.due .. spider.tag, now, hand.want - #hand.leases, passed_over)
+    local due = due_members(due_key, now, hand.want - #hand.leases, passed_over)
     if #due == 0 then
       return
     end
@@ -61,6 +98,12 @@ function dealer.deal(hand)
       end
     end
   end
+end
+
+function dealer.deal(hand)
+  local served = {}
+  deal_among(hand, key.urgent .. hand.spider.tag, served)
+  deal_among(hand, key.due .. hand.spider.tag, served)
 end
 
 -- Entries that were claimed before, and then new ones from the `source` key, until the hand has `most` leases.

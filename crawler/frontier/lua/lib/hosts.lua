@@ -1,5 +1,5 @@
 -- Politeness: each host's clock and slots, and the spiders' turns at it.
--- A spider's `due` set holds a lower bound for each host. The host's own record has the last word.
+-- A spider's `due` and `urgent` sets hold a lower bound for each host. The host's own record has the last word.
 local hosts, loaded_hosts = {}, {}
 
 local function queue_key(spider, name)
@@ -11,13 +11,13 @@ function hosts.load(name)
     return loaded_hosts[name]
   end
   local host = {name = name, clock = 0, leased_at = 0, downloading = 0, slots = 1, delay_ms = 0, failures = 0,
-    reason = 'delay', line = {}, base_delay_ms = 0}
+    reason = 'delay', line = {}, base_delay_ms = 0, throttle_ms = false}
   local packed = call('HGET', key.hosts, name)
   if packed then
     host.clock, host.leased_at, host.downloading, host.slots, host.delay_ms, host.failures, host.reason,
-      host.line, host.base_delay_ms = cmsgpack.unpack(packed)
+      host.line, host.base_delay_ms, host.delay_for, host.throttle_ms = cmsgpack.unpack(packed)
     if host.downloading == 0 and now > host.clock + QUIET_MS then
-      host.failures, host.slots = 0, 1
+      host.failures, host.slots, host.throttle_ms = 0, 1, false
     end
   end
   loaded_hosts[name] = host
@@ -38,12 +38,15 @@ function hosts.opens_at(host)
 end
 
 local function schedule(host, spider_name, due_at)
-  call('ZADD', key.due .. load_spider(spider_name).tag, 'XX', due_at and digits(due_at) or 'inf', host.name)
+  local tag, score = load_spider(spider_name).tag, due_at and digits(due_at) or 'inf'
+  call('ZADD', key.due .. tag, 'XX', score, host.name)
+  call('ZADD', key.urgent .. tag, 'XX', score, host.name)
 end
 
 local function write_host(host)
   call('HSET', key.hosts, host.name, cmsgpack.pack(host.clock, host.leased_at, host.downloading, host.slots,
-    host.delay_ms, host.failures, host.reason, host.line, host.base_delay_ms))
+    host.delay_ms, host.failures, host.reason, host.line, host.base_delay_ms, host.delay_for or false,
+    host.throttle_ms or false))
   call('ZADD', key.clocks, digits(host.clock), host.name)
 end
 
@@ -56,9 +59,9 @@ function hosts.save(host)
   end
 end
 
-local function place_in_line(host, spider)
+local function place_in_line(host, waiter)
   for place, name in ipairs(host.line) do
-    if name == spider.name then
+    if name == waiter then
       return place
     end
   end
@@ -68,41 +71,91 @@ local function is_next(host, spider)
   for _, name in ipairs(host.line) do
     if name == spider.name then
       break
-    elseif call('EXISTS', queue_key(load_spider(name), host.name)) == 1 then
+    elseif name == TURN_WAITER or call('EXISTS', queue_key(load_spider(name), host.name)) == 1 then
       return false
     end
   end
   return true
 end
 
+local function is_open(host)
+  return host.downloading < hosts.limit(host) and hosts.opens_at(host) <= now
+end
+
 -- Whether the spider may lease from the host now. If not, it gets in line.
 function hosts.admits(host, spider, has_turn)
-  local opens_at = hosts.opens_at(host)
-  local is_open = host.downloading < hosts.limit(host) and opens_at <= now
-  local turn_ends_at = max(opens_at, host.leased_at) + TURN_MS
-  if is_open and (has_turn or now >= turn_ends_at or is_next(host, spider)) then
+  local turn_ends_at = max(hosts.opens_at(host), host.leased_at) + TURN_MS
+  if is_open(host) and (has_turn or now >= turn_ends_at or is_next(host, spider)) then
     return true
   end
-  if not place_in_line(host, spider) then
+  if not place_in_line(host, spider.name) then
     host.line[#host.line + 1] = spider.name
   end
   hosts.save(host)
-  if is_open then
+  if is_open(host) then
     schedule(host, spider.name, turn_ends_at)
   end
   return false
 end
 
--- The spider goes to the back of the line. Those ahead of it missed their turn, and leave it.
-function hosts.take_slot(host, spider)
-  host.line = {unpack(host.line, (place_in_line(host, spider) or #host.line) + 1)}
-  if call('EXISTS', queue_key(spider, host.name)) == 1 then
+-- The spider has had its turn. Those ahead of it missed theirs, and leave the line.
+function hosts.move_to_back(host, spider, has_more)
+  host.line = {unpack(host.line, (place_in_line(host, spider.name) or #host.line) + 1)}
+  if has_more then
     host.line[#host.line + 1] = spider.name
-  else
-    call('ZREM', key.due .. spider.tag, host.name)
   end
+end
+
+function hosts.take_slot(host)
   host.downloading, host.leased_at, host.clock = host.downloading + 1, now_up, max(host.clock, now)
   hosts.save(host)
+end
+
+-- Takes a slot for a download that has no task, or else stands at the head of the line for one.
+function hosts.take_turn(host)
+  local place = place_in_line(host, TURN_WAITER)
+  if place then
+    table.remove(host.line, place)
+  end
+  if is_open(host) then
+    hosts.take_slot(host)
+    return true
+  end
+  table.insert(host.line, 1, TURN_WAITER)
+  hosts.save(host)
+  return false
+end
+
+-- `delay_for` says for whom the delay was reported, and when.
+local function set_delay(host, spider, site, origin, delay_ms)
+  host.delay_ms, host.delay_for = delay_ms, {spider.name, site, origin, now}
+end
+
+-- Whether the host's delay was reported for someone else, and still holds for this one.
+local function delay_binds(host, spider, site, origin)
+  if not host.delay_for then
+    return false
+  end
+  local delay_spider, delay_site, delay_origin, delay_at = unpack(host.delay_for)
+  if delay_spider == spider.name and delay_site == site then
+    if delay_origin == origin or delay_origin == '' then
+      return false
+    end
+  elseif call('ZSCORE', key.runs .. load_spider(delay_spider).tag, delay_site) then
+    return true
+  end
+  local run = read(key.sites .. spider.tag, site)
+  return (run and run.started_at or 0) <= delay_at and now < delay_at + host.delay_ms + QUIET_MS
+end
+
+-- A site starts. If its delay is the host's longest, the gap that is running grows to match.
+function hosts.raise_delay(name, spider, site, delay_ms)
+  local host = hosts.load(name)
+  if delay_ms > host.delay_ms then
+    host.clock, host.slots = host.clock + delay_ms - host.delay_ms, 1
+    set_delay(host, spider, site, '', delay_ms)
+    hosts.save(host)
+  end
 end
 
 local function wait(host, since, gap_ms, reason)
@@ -114,23 +167,33 @@ local function wait(host, since, gap_ms, reason)
 end
 
 -- `report` has the fields of a DownloadEnd.
-function hosts.end_download(report)
-  local host, lease, counted = hosts.load(report.host), read(key.leases, report.token), false
+function hosts.end_download(spider, report)
+  local host, lease, counted, site = hosts.load(report.host), read(key.leases, report.token), false, ''
   if lease and lease.host == report.host then
     if lease.has_slot then
       host.downloading = max(host.downloading - 1, 0)
     end
-    counted = lease.failed
+    counted, site = lease.failed, lease.task and lease.site or ''
     lease.has_slot, lease.failed = nil, counted or report.failed == true or nil
     call('HSET', key.leases, report.token, cmsgpack.pack(lease))
   end
-  host.delay_ms, host.base_delay_ms, host.slots = report.delay_ms, policy.delay_ms, max(report.slots, 1)
+  -- A turn or a lost lease has no site, so its delay could not be kept for the length of a run.
+  local takes_over = report.delay_ms > host.delay_ms or (site ~= '' and report.delay_ms == host.delay_ms)
+  if takes_over or not delay_binds(host, spider, site, report.origin) then
+    set_delay(host, spider, site, report.origin, report.delay_ms)
+  end
+  local slots = max(report.slots, 1)
+  host.slots = host.delay_ms > report.delay_ms and min(host.slots, slots) or slots
+  host.base_delay_ms = policy.delay_ms
+  if report.throttle_ms ~= cjson.null then
+    host.throttle_ms = report.throttle_ms
+  end
   if report.failed == false then
     host.failures = 0
   elseif report.failed == true and not counted then
     host.failures = host.failures + 1
   end
-  wait(host, now_up - report.ago_ms, max(report.sent and report.delay_ms or 0, report.pause_ms), report.reason)
+  wait(host, now_up - report.ago_ms, max(report.sent and host.delay_ms or 0, report.pause_ms), report.reason)
   hosts.save(host)
 end
 

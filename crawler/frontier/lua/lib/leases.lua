@@ -62,7 +62,7 @@ end
 
 function leases.renew(spider, token)
   local lease = read(key.leases, token)
-  if not (lease and lease.task) then
+  if not (lease and (lease.task or lease.turn)) then
     forgive(spider, token)
     return false
   end
@@ -77,7 +77,7 @@ local function end_task(spider, task, settlement)
   end
   task.payload = settlement.payload or task.payload
   if settlement.how == 'ack' then
-    if run then
+    if run and settlement.page then
       runs.count_page(run, settlement.items)
     end
     finish(spider, task)
@@ -99,14 +99,14 @@ function leases.settle(asker, settlement, has_room)
     return LOST, ''
   elseif not lease.task then
     drop(token, lease, now_up)
-    return LOST, ''
+    return lease.turn and DONE or LOST, ''
   end
   local spider, added = load_spider(lease.spider), ''
   local task = tasks.load(spider, lease.task)
   local links = settlement.links
   if links then
     -- A task that steps aside for one that must go first, such as robots.txt: the queue cannot drain without it.
-    has_room = has_room or (settlement.how == 'release' and #links == 1 and links[1][5])
+    has_room = has_room or (settlement.how == 'release' and #links == 1 and links[1][FORCE])
     local run = runs.enter(spider, task.site)
     added = runs.add(run, links, has_room, task.staleness, settlement.fresh, settlement.redirect)
     if not added then

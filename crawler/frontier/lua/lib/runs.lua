@@ -1,7 +1,8 @@
 -- A site's run: which links it queues, and the marks that it writes. The rules are those of rules.py.
 local runs = {}
 
-local NEW, KNOWN_LISTING = 'new', 'known listing' -- With SEEN, what a link's mark means to a run.
+-- With SEEN and SEEN_EARLIER, what a link's mark means to a run.
+local NEW, KNOWN_LISTING, UNMARKED = 'new', 'known listing', 'unmarked'
 
 local function starts_key(spider, site)
   return key.starts .. spider.tag .. ':' .. site
@@ -13,35 +14,50 @@ local function save_run(run)
   call('ZADD', key.barren .. tag, 0 - state.pages_since_item, run.site)
   if state.pending == 0 then
     call('ZREM', key.runs .. tag, run.site)
+    call('ZADD', key.idle .. tag, digits(max(state.start_s, state.marked_s)), run.site)
     call('UNLINK', starts_key(run.spider, run.site))
-  elseif run.moved then
-    call('ZADD', key.runs .. tag, state.start_s, run.site)
+  elseif run.is_unlisted then
+    call('ZADD', key.runs .. tag, digits(state.start_s), run.site)
+    call('ZREM', key.idle .. tag, run.site)
   end
 end
 
 -- Marks are in whole seconds. Starting after the site's newest one outdates them all.
-function runs.move_start(run)
-  run.state.start_s, run.state.started_at, run.moved = max(now_s, run.state.marked_s + 1), now, true
-  change_spider(run.spider).generation = nonce
-  marks.keep(run.spider, run.state.start_s)
+function runs.move_start(run, since_s)
+  local state, spider_state = run.state, change_spider(run.spider)
+  state.start_s, state.started_at, run.is_unlisted = since_s or max(now_s, state.marked_s + 1), now, true
+  spider_state.generation = nonce
+  if spider_state.epoch == '' then
+    spider_state.epoch = nonce
+  end
+  marks.keep(run.spider, state.start_s)
 end
 
--- The site's run. A drained site begins a new one.
-function runs.enter(spider, site)
+-- The site's run, and whether it is new. A drained site begins one, unless it goes on under the same `since_s`.
+function runs.enter(spider, site, since_s)
   local run = spider.runs[site]
   if not run then
     local state = read(key.sites .. spider.tag, site) or {pending = 0, marked_s = 0, pages_since_item = 0}
-    run = {spider = spider, site = site, state = state}
+    run = {spider = spider, site = site, state = state, is_unlisted = state.pending == 0}
     spider.runs[site] = run
     changed(run, save_run)
     marks.keep(spider, max(now_s, state.start_s or now_s))
   end
-  if run.state.pending == 0 then
-    run.state.pages, run.state.items = 0, 0
+  local state = run.state
+  local is_new = state.pending == 0 and (not since_s or since_s ~= state.start_s)
+  if is_new then
+    state.pages, state.items = 0, 0
     call('UNLINK', starts_key(spider, site))
-    runs.move_start(run)
   end
-  return run
+  if is_new or (since_s or 0) > state.start_s then
+    runs.move_start(run, since_s)
+  end
+  return run, is_new
+end
+
+function runs.start_of(spider, site)
+  local run = spider.runs[site]
+  return (run and run.state or read(key.sites .. spider.tag, site)).start_s
 end
 
 function runs.mark(run, fingerprint, kind)
@@ -55,50 +71,65 @@ function runs.queue(run, links, staleness)
   run.state.pending = run.state.pending + #links
 end
 
-local function standing(run, fingerprint)
+local function judge_mark(run, fingerprint)
   local marked_s, kind = marks.read(run.spider, fingerprint)
-  local known = NEW
-  if marked_s then
-    local age_s = run.state.start_s - marked_s
-    if age_s <= (kind == POST and policy.seen_ttl_s or kind == LISTING and policy.listing_ttl_s or 0) then
-      return SEEN
-    elseif kind == LISTING and age_s <= policy.seen_ttl_s then
-      known = KNOWN_LISTING
-    end
+  if not marked_s then
+    return NEW
   end
-  return call('HEXISTS', key.tasks .. run.spider.tag, fingerprint) == 1 and SEEN or known
+  local age_s = run.state.start_s - marked_s
+  if age_s <= 0 then
+    return SEEN
+  elseif (kind == POST and age_s <= policy.seen_ttl_s) or (kind == LISTING and age_s <= policy.listing_ttl_s) then
+    return SEEN_EARLIER
+  elseif kind == LISTING and age_s <= policy.seen_ttl_s then
+    return KNOWN_LISTING
+  end
+  return NEW
 end
 
--- Queues the links of a page that has this staleness. Returns an Added, as a digit, for each link.
--- Returns nothing, and writes nothing, if one is to be queued and there is no room.
+local function standing(run, link)
+  local known = link[AGAIN] and UNMARKED or judge_mark(run, link[FINGERPRINT])
+  if known == SEEN or known == SEEN_EARLIER then
+    return known
+  end
+  return call('HEXISTS', key.tasks .. run.spider.tag, link[FINGERPRINT]) == 1 and SEEN or known
+end
+
+-- Queues the links of a page that has this staleness. Known listings go behind the others.
+-- Returns an Added or SEEN_EARLIER, as a digit, for each link.
+-- Returns nothing, and queues and marks nothing, if one is to be queued and there is no room.
 function runs.add(run, links, has_room, staleness, fresh, redirect)
   local standings = {}
   for i, link in ipairs(links) do
-    standings[i] = standing(run, link[1])
+    standings[i] = standing(run, link)
     fresh = fresh or standings[i] == NEW
   end
   if not redirect then
     staleness = fresh and 0 or staleness + 1
   end
   local skip = not redirect and staleness > policy.max_stale
-  local added, queued, taken = {}, {}, {}
+  local added, first, last, taken = {}, {}, {}, {}
   for i, link in ipairs(links) do
-    local fingerprint, force, known = link[1], link[5], standings[i]
-    if not force and (known == SEEN or taken[fingerprint]) then
-      added[i] = SEEN
-    elseif not force and known == KNOWN_LISTING and skip then
+    local fingerprint, known = link[FINGERPRINT], link[FORCE] and UNMARKED or standings[i]
+    if known == SEEN or known == SEEN_EARLIER or (taken[fingerprint] and not link[FORCE]) then
+      added[i] = known == SEEN_EARLIER and SEEN_EARLIER or SEEN
+      if link[AGAIN] or link[PRIORITY] >= URGENT then
+        tasks.promote(run.spider, link)
+      end
+    elseif known == KNOWN_LISTING and skip then
       added[i] = SKIPPED
     elseif not has_room then
       return nil
     else
-      added[i], queued[#queued + 1] = QUEUED, link
-      if not force then
-        taken[fingerprint] = true
+      added[i], taken[fingerprint] = QUEUED, taken[fingerprint] or not link[FORCE]
+      table.insert(known == KNOWN_LISTING and last or first, link)
+      if known ~= UNMARKED then
         runs.mark(run, fingerprint, known == NEW and POST or LISTING)
       end
     end
   end
-  runs.queue(run, queued, staleness)
+  runs.queue(run, first, staleness)
+  runs.queue(run, last, staleness)
   return table.concat(added)
 end
 

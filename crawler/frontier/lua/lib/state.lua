@@ -7,24 +7,40 @@
 -- ARGV[2]  JSON: the script's own arguments, `args`. Fingerprints are decimal text, as doubles cannot hold them.
 -- ARGV[3]  random text, fresh for each call
 -- ARGV[4]  Unix time in ms, or empty for the server's clock
--- Error    FORMAT <version>, if the keys come from a newer release
+-- ARGV[5]  the latest that the steady time can be, by the caller's stopwatch (see steady.py). Empty for a reader.
+-- ARGV[6]  the steady time to go on from, if the caller knows that the clock was set forward. Else empty.
+-- Reply    JSON: {the script's own reply, the steady time, the stored skew}
+-- Errors   FORMAT <version>, if the keys come from a newer release; MIGRATE, if from an older one;
+--          CLOCK <steady time>, if that is past ARGV[5]. Nothing was written.
 local policy, args, nonce = cjson.decode(ARGV[1]), cjson.decode(ARGV[2]), ARGV[3]
-local exact_now = tonumber(ARGV[4])
+local clock_ms, latest, true_now = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 
 local call, floor, min, max = redis.call, math.floor, math.min, math.max
 
-if not exact_now then
-  local time = call('TIME')
-  exact_now = time[1] * 1000 + time[2] / 1000
-end
--- Waits begin at `now_up` and are checked against `now`, so rounding never shortens one.
-local now, now_up = floor(exact_now), math.ceil(exact_now)
-local now_s = floor(now / 1000)
-
-local format = tonumber(call('HGET', key.meta, 'format'))
+local meta = call('HMGET', key.meta, 'format', 'migration', 'skew', 'stamp')
+local format, is_migrating = tonumber(meta[1]), meta[2]
+local stored_skew_ms, stamp = tonumber(meta[3]) or 0, tonumber(meta[4]) or 0
 if format and format > FORMAT then
   return redis.error_reply('FORMAT ' .. format)
+elseif latest and format and (format < FORMAT or is_migrating) then
+  return redis.error_reply('MIGRATE first')
 end
+
+if not clock_ms then
+  local time = call('TIME')
+  clock_ms = time[1] * 1000 + time[2] / 1000
+end
+local skew_ms = stored_skew_ms -- Add it to a steady time to get Unix time.
+if latest and clock_ms - skew_ms > latest then
+  if not true_now then
+    return redis.error_reply(string.format('CLOCK %d', clock_ms - skew_ms))
+  end
+  skew_ms = math.ceil(clock_ms - true_now)
+end
+skew_ms = min(skew_ms, floor(clock_ms - stamp))
+-- Steady time. Waits begin at `now_up` and are checked against `now`, so rounding never shortens one.
+local now, now_up = floor(clock_ms - skew_ms), math.ceil(clock_ms - skew_ms)
+local now_s = floor(clock_ms / 1000) -- Marks age by the calendar.
 
 -- Call before any write. Returns whether Redis has room.
 -- At maxmemory Redis refuses only a script's first write, and only one that could take memory. So a SET that
@@ -34,6 +50,10 @@ local function begin_writes()
   call('DEL', key.probe)
   if not format then
     call('HSET', key.meta, 'format', FORMAT)
+  end
+  if skew_ms ~= stored_skew_ms or now >= stamp + STAMP_MS then
+    stored_skew_ms, stamp = skew_ms, now
+    call('HSET', key.meta, 'skew', skew_ms, 'stamp', now)
   end
   return not (type(answer) == 'table' and answer.err)
 end
@@ -59,8 +79,8 @@ local function first_score(zset)
   return tonumber(call('ZRANGE', zset, 0, 0, 'WITHSCORES')[2])
 end
 
-local function due_members(zset, latest, count, offset)
-  return call('ZRANGEBYSCORE', zset, '-inf', latest, 'LIMIT', offset or 0, count)
+local function due_members(zset, due_by, count, offset)
+  return call('ZRANGEBYSCORE', zset, '-inf', due_by, 'LIMIT', offset or 0, count)
 end
 
 -- `save(record)` runs once, when the script commits.
@@ -76,7 +96,7 @@ local function commit(reply)
   for _, record in ipairs(unsaved) do
     savers[record](record)
   end
-  return cjson.encode(reply)
+  return cjson.encode({reply, clock_ms - skew_ms, stored_skew_ms})
 end
 
 -- A spider: its `name`, the `tag` that its keys end in, and its stored `state`.
@@ -85,7 +105,8 @@ local function load_spider(name)
   if not spiders[name] then
     local tag = name:gsub('[%%:]', {['%'] = '%25', [':'] = '%3A'})
     local state = read(key.spiders, name)
-      or {generation = '', serial = 0, pending = 0, leased = 0, marks = 0, buckets = 1, span = 1, lifetimes = {}}
+      or {generation = '', epoch = '', serial = 0, pending = 0, leased = 0, marks = 0, buckets = 1, span = 1,
+        lifetimes = {}}
     spiders[name] = {name = name, tag = tag, state = state, runs = {}}
   end
   return spiders[name]

@@ -3,6 +3,8 @@
 -- `#<serial>`, and a pushed entry is `p<serial>`.
 local tasks = {}
 
+-- A link is a task that is not stored yet, as a list of these.
+local FINGERPRINT, HOST, PAYLOAD, PRIORITY, FORCE, AGAIN = 1, 2, 3, 4, 5, 6
 local SERIAL_DIGITS = 11 -- A queue's member is the serial in hex, then the id, so that ties go oldest first.
 
 function tasks.pack(task)
@@ -39,14 +41,32 @@ function tasks.first(spider, queue, least_rank)
 end
 
 -- Whether the host is really due is found out when a node comes for it.
-local function announce(spider, host)
+local function announce(spider, host, is_urgent)
   call('ZADD', key.due .. spider.tag, 'NX', digits(now), host)
+  if is_urgent then
+    call('ZADD', key.urgent .. spider.tag, 'NX', digits(now), host)
+  end
 end
 
 local function enqueue(spider, task)
-  call('ZADD', tasks.place(spider, task))
+  local queue, rank, member = tasks.place(spider, task)
+  call('ZADD', queue, rank, member)
   if not task.pushed then
-    announce(spider, task.host)
+    announce(spider, task.host, tonumber(rank) <= URGENT_RANK)
+  end
+end
+
+-- If its page waits in the queue with a lower priority, the link takes that task's place.
+function tasks.promote(spider, link)
+  local task = tasks.load(spider, link[FINGERPRINT])
+  if not task or task.priority >= link[PRIORITY] then
+    return
+  end
+  local queue, _, member = tasks.place(spider, task)
+  if call('ZSCORE', queue, member) then
+    task.priority, task.payload = link[PRIORITY], link[PAYLOAD]
+    tasks.save(spider, task)
+    enqueue(spider, task)
   end
 end
 
@@ -70,15 +90,19 @@ function tasks.wake_retries(spider)
   call_with('ZREM', key.waiting .. spider.tag, ready)
 end
 
--- Queues links, each {fingerprint, host, payload, priority, force}, with a few commands for all of them.
+-- Queues links, with a few commands for all of them.
 -- A link with `twin` set shares its fingerprint with a pending task.
 function tasks.create(spider, site, links, staleness)
-  local state, records, by_host = change_spider(spider), {}, {}
+  local state, records, by_host, is_urgent = change_spider(spider), {}, {}, {}
   local task = {site = site, staleness = staleness, blame = {}, suspect_at = false}
   for i, link in ipairs(links) do
     state.serial = state.serial + 1
-    task.serial, task.host, task.payload, task.priority, task.forced = state.serial, link[2], link[3], link[4], link[5]
-    task.id = (task.forced or link.twin) and link[1] .. '#' .. state.serial or link[1]
+    task.serial, task.id, task.host = state.serial, link[FINGERPRINT], link[HOST]
+    task.payload, task.priority, task.forced = link[PAYLOAD], link[PRIORITY], link[FORCE]
+    if task.forced or link.twin then
+      task.id = task.id .. '#' .. state.serial
+    end
+    is_urgent[task.host] = is_urgent[task.host] or task.priority >= URGENT
     records[2 * i - 1], records[2 * i] = task.id, tasks.pack(task)
     local members = by_host[task.host] or {}
     local _, rank, member = tasks.place(spider, task)
@@ -87,7 +111,7 @@ function tasks.create(spider, site, links, staleness)
   call_with('HSET', key.tasks .. spider.tag, records)
   for host, members in pairs(by_host) do
     call_with('ZADD', queue_key(spider, host), members)
-    announce(spider, host)
+    announce(spider, host, is_urgent[host])
     hosts.count_tasks(host, #members / 2)
   end
   state.pending = state.pending + #links
