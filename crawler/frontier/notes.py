@@ -22,6 +22,7 @@ class Robots:
     text: str | None = None  # Empty text allows everything.
     unreachable: str = ""  # Why the file could not be read.
     retrying: bool = False  # It is still on its way, but a try has failed.
+    error: str = ""  # The name of the exception that made it unreachable.
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,26 @@ class RecheckPass:
     after_check: str | None = None
     after_id: int = 0
     done: bool = False  # Every due row is queued.
+
+
+@dataclass(frozen=True, slots=True)
+class Crawl:
+    """What the nodes of one spider share, from the first one's start until its queue is drained."""
+
+    id: str
+    since_s: int  # From `Frontier.fresh_start_s`.
+    started_s: int  # The same clock's time when its start requests were last queued.
+    arguments: dict[str, int]  # A fingerprint of each of the spider's arguments, by name.
+
+
+@dataclass(frozen=True, slots=True)
+class Cookies:
+    by_place: dict[str, str]  # Each cookie as JSON, by its domain, path and name.
+
+
+@dataclass(frozen=True, slots=True)
+class Parent:
+    fingerprint: int
 
 
 # Release 0.1.0 wrote these notes with no version.
@@ -94,3 +115,11 @@ HOST_PLAN = Note("host", PlanId, 1, GONE_MS, renewed_by_reading=True, from_unver
 # With no key: how far the recheck has come, and the lock under which a node moves that on.
 RECHECK_PASS = Note("recheck:pass", RecheckPass, 1, GONE_MS)
 RECHECK_LOCK = Note("recheck:lock", Flag, 1, 5000, from_unversioned=_old_flag)
+
+# By spider: its latest crawl, and the lock under which a node joins or leaves that.
+CRAWL = Note("crawl", Crawl, 1, GONE_MS)
+CRAWL_LOCK = Note("crawl-lock", Flag, 1, 15_000)
+# By crawl id, cookie jar and domain: the cookies of another project's spider.
+COOKIES = Note("cookies", Cookies, 1, 7 * DAY_MS)
+# By crawl id and fingerprint: the page under whose lease a request that cannot be stored is run.
+PARENT = Note("parent", Parent, 1, 7 * DAY_MS)
