@@ -1,7 +1,7 @@
 """The status for a terminal: as one JSON object, and as text."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -20,7 +20,7 @@ def gather(config: Config, limit: int) -> dict[str, Any]:
     for letter in frontier["dead_letters"]:
         letter["died_at"] = letter["died_at"].timestamp()
     with open_store(config, read_only=True) as store:
-        stored = report_store(store, config)
+        stored = report_store(store, config, limit=limit)
     return {
         "frontier": frontier.pop("location"),
         **frontier,
@@ -28,6 +28,8 @@ def gather(config: Config, limit: int) -> dict[str, Any]:
         "rows": stored.rows,
         "shards": [asdict(shard) for shard in stored.shards],
         "trends": asdict(stored.counts),
+        "site_health": asdict(stored.site_health),
+        "broken_sites": stored.broken_sites,
     }
 
 
@@ -39,10 +41,18 @@ def render(state: dict[str, Any], limit: int) -> str:
         f"Store     {state['store']}: {plural(state['rows'], 'row')} "
         f"in {plural(len(state['shards']), 'shard')}",
         f"Trends    {_lag(state['trends'])}",
+        *_site_health(state["site_health"]),
         *(f"Warning   {warning}" for warning in state["warnings"]),
     ]
     if state["state"] == "stalled":
         lines.append("Warning   Work waits, but no node runs. Start the crawl again.")
+    lines += _table(
+        ("Broken site", "State", "Since", "Cause and next step"),
+        (
+            (site["url"], site["state"], site["since"], f"{site['cause']} {site['next_step']}")
+            for site in state["broken_sites"]
+        ),
+    )
     lines += _table(
         ("Node", "Pages/s", "Pages", "New", "Errors", "Last heartbeat"),
         (_node(node, node["node"] in state["live_nodes"]) for node in state["nodes"]),
@@ -71,6 +81,19 @@ def _lag(lag: dict[str, Any]) -> str:
     if lag["set_aside"]:
         parts.append(f"{plural(lag['set_aside'], 'message')} set aside")
     return "; ".join(parts)
+
+
+def _site_health(sites: dict[str, Any]) -> Iterator[str]:
+    if not sites["total"]:
+        return
+    states = [f"{count:,} {state}" for state, count in sites["states"].items() if count]
+    if sites["paused"]:
+        states.append(f"{sites['paused']:,} paused")
+    yield f"Sites     {sites['watched']:,} of {sites['total']:,} watched: {', '.join(states)}"
+    if sites["delay_s"] is not None:
+        yield f"Delay     {duration(sites['delay_s'])} from publication to storage, on average"
+    if sites["overdue"]:
+        yield f"Warning   {plural(sites['overdue'], 'poll')} overdue. Start a `shardcrawl crawl watch`."
 
 
 def _node(node: dict[str, Any], is_live: bool) -> Sequence[object]:

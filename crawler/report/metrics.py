@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -29,6 +29,12 @@ _COUNTERS = (
     ("response_bytes", "downloader/response_bytes", "Bytes downloaded."),
     ("links_invalidated", "shardcrawl/invalidated", "Links that a recheck made invalid."),
     ("links_restored", "shardcrawl/restored", "Links that a recheck made valid again."),
+    (
+        "post_delay_seconds",
+        "shardcrawl/delay_seconds",
+        "From publication to storage, summed over fresh posts.",
+    ),
+    ("post_delays", "shardcrawl/delays", "The fresh posts in that sum."),
 )
 # Name, the prefix of its stats, the label that the rest becomes, and help.
 _LABELLED = (
@@ -36,6 +42,7 @@ _LABELLED = (
     ("errors", "shardcrawl/errors/", "cause", "Pages that failed."),
     ("skipped", "shardcrawl/skipped/", "cause", "Links and items left out."),
     ("checks", "shardcrawl/checks/", "finding", "Links rechecked."),
+    ("polls", "shardcrawl/polls/", "result", "Polls of watched sites."),
 )
 
 
@@ -84,6 +91,29 @@ class Metrics:
             gauge = GaugeMetricFamily("shardcrawl_pending", "Requests left, on all nodes.", labels=["spider"])
             gauge.add_metric([spider], len(scheduler))
             yield gauge
+        yield from self._site_health(spider)
+
+    def _site_health(self, spider: str) -> Iterator["Metric"]:
+        """Of the whole list, so every node gives the same values. There are none while the store is away."""
+        from prometheus_client.core import GaugeMetricFamily
+
+        from shardcrawl.crawler.sites import Sites
+        from shardcrawl.pipelines.store import open_store
+
+        try:
+            with open_store(Config.from_settings(self._crawler.settings), read_only=True) as store:
+                summary = Sites(store).summary()
+        except ShardcrawlError:
+            return
+        states = GaugeMetricFamily("shardcrawl_sites", "Sites by their health.", labels=["spider", "state"])
+        for state, count in [*summary.states.items(), ("paused", summary.paused)]:
+            states.add_metric([spider, state], count)
+        yield states
+        overdue = GaugeMetricFamily(
+            "shardcrawl_polls_overdue", "Sites whose poll is late.", labels=["spider"]
+        )
+        overdue.add_metric([spider], summary.overdue)
+        yield overdue
 
     def _open(self) -> None:
         from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server

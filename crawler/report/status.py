@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
-from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier import base, open_frontier
 from shardcrawl.crawler.frontier.base import HostStatus, NodeStatus, SiteStatus, SpiderStatus, Status
 from shardcrawl.crawler.frontier.naming import url_of
 from shardcrawl.crawler.node.heartbeat import SILENT_AFTER_S
+from shardcrawl.crawler.sites import Mode, Site, Sites, State, Summary
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.clean import encodable
 from shardcrawl.pipelines.config import Config, hide_passwords
@@ -60,6 +61,8 @@ class StoreReport:
     duplicate_rate: float | None
     shards: list[ShardFill]
     counts: trends.Lag
+    site_health: Summary
+    broken_sites: list[dict[str, Any]]
 
 
 @dataclass
@@ -71,6 +74,12 @@ class DeadLetter:
     cause: str
     died_at: datetime
     host: str
+
+    @classmethod
+    def of(cls, letter: base.DeadLetter) -> "DeadLetter":
+        died_at = datetime.fromtimestamp(letter.died_at, UTC)
+        url = showable(url_of(letter.payload))
+        return cls(letter.spider, url, showable(letter.cause), died_at, letter.host)
 
 
 @dataclass
@@ -95,7 +104,7 @@ class FrontierReport:
     dead_letters: list[DeadLetter]
 
 
-def report_store(store: Store, config: Config, period: str = "1h") -> StoreReport:
+def report_store(store: Store, config: Config, period: str = "1h", limit: int = 20) -> StoreReport:
     """`period` is one of `PERIODS`, and says how far back the activity goes."""
     activity = _activity(store, *PERIODS[period])
     offered = sum(step.new + step.duplicate for step in activity)
@@ -105,6 +114,7 @@ def report_store(store: Store, config: Config, period: str = "1h") -> StoreRepor
         )
         for shard in store.shards()
     ]
+    sites = Sites(store)
     return StoreReport(
         location=store.location,
         rows=sum(shard.rows for shard in shards),
@@ -112,6 +122,8 @@ def report_store(store: Store, config: Config, period: str = "1h") -> StoreRepor
         duplicate_rate=sum(step.duplicate for step in activity) / offered if offered else None,
         shards=shards,
         counts=trends.lag(store, config),
+        site_health=sites.summary(),
+        broken_sites=[site.as_json() for site in _broken(sites, limit)],
     )
 
 
@@ -135,16 +147,7 @@ def report_frontier(config: Config, limit: int = 20) -> FrontierReport:
         hosts=[replace(host, reason=showable(host.reason)) for host in status.hosts],
         sites=list(status.sites),
         stopped_sites=[site for site in status.sites if site.site and has_stopped(site, now)],
-        dead_letters=[
-            DeadLetter(
-                letter.spider,
-                showable(url_of(letter.payload)),
-                showable(letter.cause),
-                datetime.fromtimestamp(letter.died_at, UTC),
-                letter.host,
-            )
-            for letter in status.dead_letters
-        ],
+        dead_letters=[DeadLetter.of(letter) for letter in status.dead_letters],
     )
 
 
@@ -177,6 +180,13 @@ def has_stopped(site: SiteStatus, now: float) -> bool:
 def showable(text: str) -> str:
     """`text` with no password, and no character that UTF-8 cannot hold."""
     return hide_passwords(encodable(text))
+
+
+def _broken(sites: Sites, limit: int) -> list[Site]:
+    """The most urgent first. A paused site is left out: someone has seen to it."""
+    found = [site for mode in (Mode.WATCHED, Mode.CRAWLED) for site in sites.page(mode=mode, limit=limit)]
+    broken = [site for site in found if site.health.state.is_broken]
+    return sorted(broken, key=lambda site: list(State).index(site.health.state))[:limit]
 
 
 def _activity(store: Store, minutes: int, count: int) -> list[Step]:

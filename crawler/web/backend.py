@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Self, TypeVar
 
+from shardcrawl.crawler.web.children import Children
 from shardcrawl.crawler.web.follower import Follower
 from shardcrawl.crawler.web.pool import StorePool
 from shardcrawl.pipelines import trends
@@ -13,7 +14,7 @@ from shardcrawl.pipelines.search.index import Snapshot
 from shardcrawl.pipelines.search.indexer import Indexer
 from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder, Page
-from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.store import Store, open_store
 
 T = TypeVar("T")
 
@@ -24,8 +25,10 @@ _TIDY_SECONDS = 600.0  # Old hours are rolled up even when nothing new is stored
 class Backend:
     """Holds WEB_CONNECTIONS store connections for requests, one for the index and one for the counts."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, command_line: Mapping[str, str] | None = None) -> None:
+        """`command_line` holds the settings that commands beside the app would not find by themselves."""
         self.config = config
+        self.children = Children(command_line or {})
         self.pool = StorePool(config, config.integer("WEB_CONNECTIONS", minimum=1))
         self._indexer = Indexer(config, self.pool.location)
         self._feed = Store(config, read_only=True)
@@ -46,6 +49,7 @@ class Backend:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
+        self.children.close()
         if self.indexing.join():
             self._indexer.close()
             self._feed.close()
@@ -53,6 +57,11 @@ class Backend:
             self.pool.close()
             if self._counts:
                 self._counts.close()
+
+    def writable_store(self) -> Store:
+        """For one change. Close it afterwards."""
+        self.pool.check()
+        return open_store(self.config)
 
     def snapshot(self) -> Snapshot:
         return self._indexer.snapshot

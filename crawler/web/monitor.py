@@ -13,6 +13,7 @@ from shardcrawl.crawler.report.status import (
     report_store,
     showable,
 )
+from shardcrawl.crawler.sites import Sites, Summary
 from shardcrawl.crawler.web.backend import Backend
 from shardcrawl.crawler.web.cache import BriefCache
 from shardcrawl.crawler.web.pool import in_time
@@ -25,7 +26,7 @@ T = TypeVar("T")
 @dataclass
 class ServedStore(StoreReport):
     """The store, and the readers that this app runs. `duplicate_rate` is from 0 to 1 over `activity`, or null
-    if that is quiet."""
+    if that is quiet. `broken_sites` are the `limit` most urgent, each as in /api/sites."""
 
     unindexed: int
     index_error: str | None
@@ -43,6 +44,17 @@ class Status:
     frontier_error: str | None
 
 
+@dataclass
+class Watching:
+    """What a page needs in order to say whether sites are being polled."""
+
+    sites: Summary
+    has_node: bool
+    frontier_error: str | None
+    is_starting: bool
+    exit_code: int | None  # Of the app's own node, if that has ended.
+
+
 class Monitor:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -52,7 +64,7 @@ class Monitor:
     def status(self, period: str, limit: int) -> Status:
         if period not in PERIODS:
             raise QueryError(f"period must be one of: {', '.join(PERIODS)}.")
-        store = self._stores.get(period, lambda: _attempt(lambda: self._store(period)))
+        store = self._stores.get((period, limit), lambda: _attempt(lambda: self._store(period, limit)))
         return Status(datetime.now(UTC), *store, *self.frontier(limit))
 
     def frontier(self, limit: int = 20) -> tuple[FrontierReport | None, str | None]:
@@ -63,9 +75,17 @@ class Monitor:
 
         return self._frontiers.get(limit, lambda: _attempt(read))
 
-    def _store(self, period: str) -> ServedStore:
+    def watching(self) -> Watching:
+        summary = self._backend.pool.ask(lambda store: Sites(store).summary())
+        frontier, error = self.frontier()
+        nodes = [node for node in frontier.nodes if node.node in frontier.live_nodes] if frontier else []
+        children = self._backend.children
+        has_node = any(node.spider == "watch" for node in nodes)
+        return Watching(summary, has_node, error, children.is_watching, children.watch_exit_code)
+
+    def _store(self, period: str, limit: int) -> ServedStore:
         backend = self._backend
-        report = backend.pool.ask(lambda store: report_store(store, backend.config, period))
+        report = backend.pool.ask(lambda store: report_store(store, backend.config, period, limit))
         return ServedStore(
             **vars(report),
             unindexed=max(report.rows - backend.snapshot().checkpoint.last_id, 0),

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 
 import idna
 import jinja2
+from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
@@ -67,6 +68,11 @@ def _plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def _with_code(text: str | None) -> Markup:
+    """With what stands between backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text or "")))
+
+
 def _readable_host(host: str) -> str:
     """With each label in its own script, not in punycode."""
 
@@ -95,7 +101,11 @@ _environment.globals.update(
     export_formats=MEDIA_TYPES,
 )
 _environment.filters.update(
-    number=_number, plain=_plain, readable_host=_readable_host, readable_url=_readable_url
+    number=_number,
+    plain=_plain,
+    with_code=_with_code,
+    readable_host=_readable_host,
+    readable_url=_readable_url,
 )
 _environment.tests.update(
     web_link=re.compile("https?://", re.IGNORECASE | re.ASCII).match,

@@ -1,6 +1,7 @@
 """Listens, and runs the app until it is told to stop."""
 
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 
 import uvicorn
@@ -17,13 +18,17 @@ _GRACE_SECONDS = 3  # An export that is still running then is cut off.
 _KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies wait, so that they never write to a closed socket.
 
 
-def serve(config: Config, host: str, port: int) -> None:
+def serve(
+    config: Config, host: str, port: int, watch: bool = False, command_line: Mapping[str, str] | None = None
+) -> None:
     access = Access.from_config(config, host)
     with suppress(UnavailableError):  # An outage passes. A wrong password or a newer format does not.
         open_store(config, read_only=True).close()
-    with listen(host, port) as listener, Backend(config) as backend:
+    with listen(host, port) as listener, Backend(config, command_line) as backend:
         _drop_idle_clients(listener, config.number("WEB_IDLE_SECONDS", minimum=0.1))
         server = make_server(backend, access)
+        if watch:
+            backend.children.keep_watching()
         print(f"Open {_url(listener)} in a browser. Ctrl-C stops the server.", flush=True)
         server.run([listener])
 

@@ -9,11 +9,12 @@ from shardcrawl.pipelines.search import require_extra
 
 
 class Command(LibraryCommand):
-    summary = "Serve the search page, the dashboard, trends and the JSON API"
-    example = "shardcrawl serve --port 8000"
+    summary = "Serve the console: posts, search, sites, trends, alerts and the JSON API"
+    example = "shardcrawl serve --watch"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
+        parser.add_argument("--watch", action="store_true", help="run a watching node beside the app")
         parser.add_argument("--host", help="the address to listen on (default: WEB_HOST)")
         parser.add_argument("--port", type=int, help="0 takes a free one (default: WEB_PORT)")
 
@@ -22,6 +23,7 @@ class Command(LibraryCommand):
         from shardcrawl.crawler.web.guard import refuse_misspelt_token
         from shardcrawl.crawler.web.server import serve
 
-        refuse_misspelt_token(config, os.environ, [pair.partition("=")[0] for pair in opts.set])
+        command_line = dict(pair.split("=", 1) for pair in opts.set)
+        refuse_misspelt_token(config, os.environ, command_line)
         port = config.integer("WEB_PORT") if opts.port is None else opts.port
-        serve(config, opts.host or config.text("WEB_HOST"), port)
+        serve(config, opts.host or config.text("WEB_HOST"), port, opts.watch, command_line)

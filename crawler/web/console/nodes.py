@@ -1,4 +1,4 @@
-"""Dead letters."""
+"""Work for the nodes: dead letters, and a node of the app's own."""
 
 from contextlib import closing
 
@@ -24,3 +24,9 @@ def requeue(services: Services, order: Requeue) -> Changed:
     host = clock_of(start_url(order.host)) if order.host else None
     with closing(open_frontier(services.config)) as frontier:
         return Changed(frontier.requeue(order.spider or None, host))
+
+
+@action(router, "/watch")
+def start_watching(services: Services, order: Order) -> Changed:
+    """Run a watching node beside the app from now on, as `serve --watch` does."""
+    return Changed(int(services.backend.children.keep_watching()))
