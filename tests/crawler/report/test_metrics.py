@@ -8,7 +8,10 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import Settings
 
 from shardcrawl.crawler.report.metrics import Metrics, ports_from
+from shardcrawl.crawler.sites import NewSite, Sites
+from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import open_store
 from tests.support.crawl import crawl, start_crawl, titles
 from tests.support.servers import free_port, wait_until
 from tests.support.site import Reply, Site, listing, post
@@ -25,6 +28,8 @@ def scrape(url):
 def test_a_node_serves_its_counters_on_the_first_free_port(cli):
     pages = {"/": listing(["/p/1", "/p/2", "/gone", "/slow"]), "/p/1": post(1), "/p/2": post(1)}
     port = free_port()
+    with open_store(Config({"DATA_DIR": cli.folder / "data"})) as store:
+        Sites(store).add([NewSite.at("a.example", paused=True)])
     with Site(pages | {"/slow": Reply(wait_s=50)}) as site, socket.create_server(("127.0.0.1", port)):
         node = start_crawl(cli, site.url(), METRICS_PORT=f"{port}-{port + 9}")
         wait_until(lambda: "/metrics" in node.stderr)
@@ -40,6 +45,7 @@ def test_a_node_serves_its_counters_on_the_first_free_port(cli):
     assert values["shardcrawl_errors_total", "HTTP 404", "site"] == 1, site.paths()
     assert values["shardcrawl_responses_total", "site", "200"] == 3
     assert values["shardcrawl_dead_letters_total", "site"] == 0
+    assert values["shardcrawl_sites", "site", "paused"] == 1
 
 
 def test_a_taken_port_costs_the_metrics_and_not_the_crawl(cli):

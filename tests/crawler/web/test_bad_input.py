@@ -23,6 +23,8 @@ PATHS = {
     "/api/status": "period",
     "/api/trends": "by window order limit",
     "/api/trends/series": "by value window",
+    "/sites": "search group state mode sort offset",
+    "/sites/show": "url",
     "/no/such/page": "self path request",
 }
 ODD = [
