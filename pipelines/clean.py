@@ -3,6 +3,7 @@
 Keys are made from cleaned text, so a change to these rules is a change of the store's format.
 """
 
+import html.entities
 import math
 import re
 import unicodedata
@@ -14,6 +15,7 @@ AUTHOR_SEPARATOR = "; "
 # Control characters that are not white space, the zero-width space, and the byte order mark.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
+_ENTITY_START = re.compile(r"&(#[0-9]+|#[xX][0-9a-fA-F]+|[A-Za-z0-9]+)$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -42,6 +44,22 @@ def clean_author(value: object) -> str:
     if type(value) is str:
         return clean_text(value)
     return AUTHOR_SEPARATOR.join(dict.fromkeys(filter(None, map(clean_text, _texts(value)))))
+
+
+def split_authors(author: str) -> list[str]:
+    """The names in a cleaned author field. The `;` that ends an entity, as in `&amp; `, parts none."""
+    names: list[str] = []
+    for part in filter(None, author.split(AUTHOR_SEPARATOR)):
+        if names and _ends_in_entity(names[-1]):
+            names[-1] += AUTHOR_SEPARATOR + part
+        else:
+            names.append(part)
+    return names
+
+
+def _ends_in_entity(text: str) -> bool:
+    start = _ENTITY_START.search(text[-40:])
+    return start is not None and (start[1].startswith("#") or f"{start[1]};" in html.entities.html5)
 
 
 def clean_url(value: object) -> str:

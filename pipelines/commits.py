@@ -9,7 +9,7 @@ from twisted.internet.defer import Deferred
 
 from shardcrawl.pipelines.errors import ShardcrawlError, UnavailableError
 from shardcrawl.pipelines.outage import Outage
-from shardcrawl.pipelines.store import Position, Record, Store
+from shardcrawl.pipelines.store import Outcome, Position, Record, Store
 
 logger = logging.getLogger(__name__)
 
@@ -35,16 +35,20 @@ class Committer:
         self.position: Position = store.position()  # The newest row that this writer has relied on.
         self.on_step_back: Callable[[], object] = lambda: None  # The store lost rows: a backup was restored.
         self._outage = Outage(outage_s)
-        self._waiting: list[tuple[Record, Deferred[int | None]]] = []
+        self._waiting: list[tuple[Record, Deferred[Outcome]]] = []
         self._flushing: Deferred[None] | None = None
         self._error: ShardcrawlError | None = None
         self._closing = False
 
     async def add(self, record: Record) -> int | None:
-        """The new row's id, or None for a duplicate. Returns only after the commit."""
+        """The new row's id, or None if the record made none. Returns only after the commit."""
+        return (await self.save(record)).id
+
+    async def save(self, record: Record) -> Outcome:
+        """What became of the record. Returns only after the commit."""
         if self._error:
             raise self._error
-        done: Deferred[int | None] = Deferred()
+        done: Deferred[Outcome] = Deferred()
         self._waiting.append((record, done))
         if self._flushing is None:
             self._flushing = deferred_from_coro(self._flush())
@@ -65,7 +69,7 @@ class Committer:
                 self._flushing = None
                 return
             try:
-                ids = await self._commit([record for record, _ in batch])
+                outcomes = await self._commit([record for record, _ in batch])
             except Exception as raised:
                 self._error = error = _as_ours(raised)
                 for _, done in batch + self._waiting:
@@ -73,17 +77,17 @@ class Committer:
                         done.errback(error)
                 self._waiting = []
                 continue
-            for (_, done), new_id in zip(batch, ids, strict=True):
+            for (_, done), outcome in zip(batch, outcomes, strict=True):
                 if not done.called:  # Its page was handed back meanwhile.
-                    done.callback(new_id)
-            linger_s = (
-                0.0 if len(batch) == _MAX_BATCH else min(_MAX_LINGER_S, len(batch) * _LINGER_PER_ITEM_S)
-            )
+                    done.callback(outcome)
+            linger_s = min(_MAX_LINGER_S, len(batch) * _LINGER_PER_ITEM_S)
+            if len(batch) == _MAX_BATCH:
+                linger_s = 0.0
 
-    async def _commit(self, records: list[Record]) -> list[int | None]:
+    async def _commit(self, records: list[Record]) -> list[Outcome]:
         while True:
             try:
-                ids, stepped_back = await run_in_thread(self._write, records)
+                outcomes, stepped_back = await run_in_thread(self._write, records)
             except UnavailableError as error:
                 if self._closing:
                     raise
@@ -92,13 +96,13 @@ class Committer:
             self._outage.succeeded()
             if stepped_back:
                 self.on_step_back()
-            return ids
+            return outcomes
 
-    def _write(self, records: list[Record]) -> tuple[list[int | None], bool]:
-        """The ids, and whether the row at the last position has gone. One query answers both."""
+    def _write(self, records: list[Record]) -> tuple[list[Outcome], bool]:
+        """The outcomes, and whether the row at the last position has gone. One query answers both."""
         store, before = self.store, self.position
-        ids = store.add(records)
-        newest = max(filter(None, ids), default=0) or store.last_id()
+        outcomes = store.save(records)
+        newest = max(outcome.id or 0 for outcome in outcomes) or store.last_id()
         found = {row.id: store.position_of(row) for row in store.get({before.id, newest})}
         self.position = found.get(newest) or store.position(newest)
-        return ids, before.id > 0 and found.get(before.id) != before
+        return outcomes, before.id > 0 and found.get(before.id) != before

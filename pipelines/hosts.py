@@ -19,6 +19,14 @@ def site_of(url: str) -> str:
     return _host_and_site(url)[1]
 
 
+def site_and_rest(url: str) -> tuple[str, str]:
+    """The URL's site, and its path, query and fragment."""
+    match = _AUTHORITY.match(url)
+    if not match:
+        return "", url
+    return _read_authority(match[2][-2 * HOST_LENGTH :])[1], url[match.end() :]
+
+
 def origin_of(url: str) -> str:
     """Scheme, host and port: what one robots.txt speaks for."""
     match = _AUTHORITY.match(url)

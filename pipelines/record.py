@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Any, NamedTuple
@@ -10,16 +11,50 @@ from typing import Any, NamedTuple
 from shardcrawl.pipelines.clean import clean_author, clean_title, clean_url, encodable
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.hosts import host_of
-from shardcrawl.pipelines.key import Key, make_key
+from shardcrawl.pipelines.key import Key, make_key, text_hash
+from shardcrawl.pipelines.published import Published, is_plausible, parse_published, published_text
+
+# Where a record comes from: a post's own page, a loaded file, or anything else, such as a listing.
+PAGE, FILE, ITEM = "page", "file", "item"
 
 MAX_LENGTH = 1_000_000  # Of URL and author together. Neither is clipped, and a row must fit in one packet.
 _MAX_DEPTH = 30  # MariaDB's JSON functions stop at 32 levels.
-_OWN_FIELDS = frozenset(("title", "author", "url"))
+_OWN_FIELDS = frozenset(("title", "author", "url", "is_archive"))
+_KEYED_VARIANT = re.compile(r"([0-7][0-9a-f]{15}):[0-9a-f]{16}")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 class RecordError(ShardcrawlError):
     """One item cannot be stored. The others are not affected."""
+
+
+class PageItem(dict[str, Any]):
+    """An item that was read from the post's own page. Only such an item makes a new version of a post.
+
+    `fetched_url` is where it was read. If the item's `url` differs, as a canonical link may, that is only a
+    hint. `reread_of` is the id of the post that this reading is meant to put right.
+    """
+
+    def __init__(
+        self,
+        fields: Mapping[str, Any],
+        *,
+        fetched_url: str = "",
+        fetched_at: datetime | None = None,
+        reread_of: int | None = None,
+    ) -> None:
+        super().__init__(fields)
+        self.fetched_url = fetched_url
+        self.fetched_at = fetched_at or datetime.now(UTC)
+        self.reread_of = reread_of
+
+
+class Restored(NamedTuple):
+    """What an export says of a row's post."""
+
+    post: str = ""  # Rows with one label are versions of one post. It must name the file too.
+    urls: Sequence[str] = ()
+    state: str | None = None
 
 
 class Record(NamedTuple):
@@ -34,6 +69,15 @@ class Record(NamedTuple):
     crawled_at: datetime | None  # None means the time at which it is stored.
     is_valid: bool
     checked_at: datetime | None
+    published_at: Published | None = None  # With the page's own offset.
+    published_dropped: bool = False  # One was given, but it lay in the future or before 1990.
+    source: str = ITEM
+    is_archive: bool = False  # Found among a site's old posts, so it is no news.
+    fetched_at: datetime | None = None  # None means `crawled_at`.
+    fetched_url: str = ""  # Empty unless it differs from `url`.
+    reread_of: int | None = None
+    variant: str = ""  # See `make_key`.
+    restored: Restored | None = None
 
     @property
     def extra(self) -> dict[str, Any]:
@@ -47,12 +91,16 @@ class Record(NamedTuple):
         crawled_at: datetime | None = None,
         is_valid: bool = True,
         checked_at: datetime | None = None,
+        **more: Any,
     ) -> "Record | None":
         """Like `create`. `username` stands in for a missing `author`; other fields go into `extra`."""
         extra = {name: item[name] for name in item if name not in _OWN_FIELDS}
         author = item.get("author")
         if "username" in extra and not clean_author(author):
             author = extra.pop("username")
+        if isinstance(item, PageItem):
+            extra.pop("published_at", None)  # Other items keep it there too, as their spider wrote it.
+            more.update(vars(item), source=PAGE)
         return cls.create(
             item.get("title"),
             author,
@@ -61,6 +109,9 @@ class Record(NamedTuple):
             crawled_at=crawled_at,
             is_valid=is_valid,
             checked_at=checked_at,
+            published_at=item.get("published_at"),
+            is_archive=bool(item.get("is_archive")),
+            **more,
         )
 
     @classmethod
@@ -74,6 +125,14 @@ class Record(NamedTuple):
         crawled_at: datetime | None = None,
         is_valid: bool = True,
         checked_at: datetime | None = None,
+        published_at: object = None,
+        source: str = ITEM,
+        is_archive: bool = False,
+        fetched_at: datetime | None = None,
+        fetched_url: str = "",
+        reread_of: int | None = None,
+        variant: str = "",
+        restored: Restored | None = None,
     ) -> "Record | None":
         """The record, or None if there is no title. A time with no zone is taken as UTC.
 
@@ -83,22 +142,53 @@ class Record(NamedTuple):
         if not title:
             return None
         author, url = clean_author(author), clean_url(url)
-        if len(author) + len(url) > MAX_LENGTH:
+        fetched_url = "" if fetched_url in ("", url) else clean_url(fetched_url)
+        if len(author) + len(url) + len(fetched_url) > MAX_LENGTH:
             raise RecordError(
                 f"The URL and author of {title[:60]!r} are over {MAX_LENGTH:,} characters long. "
                 "Check what fills those fields."
             )
+        if variant and not identity_of(variant):
+            raise RecordError(f"The variant of {title[:60]!r} is not one that `export` wrote. Leave it out.")
+        published = None if published_at is None else parse_published(published_at)
+        dropped = published is not None and not is_plausible(published, datetime.now(UTC))
         return cls(
             title,
             author,
             url,
             host_of(url),
-            make_key(title, author, url),
+            make_key(title, author, url, variant),
             _to_json(extra) if extra else None,
             crawled_at and _in_utc(crawled_at),
             bool(is_valid),
             checked_at and _in_utc(checked_at),
+            None if dropped else published,
+            dropped,
+            source,
+            is_archive,
+            fetched_at and _in_utc(fetched_at),
+            fetched_url,
+            reread_of,
+            variant,
+            restored,
         )
+
+    def changed(self, **fields: Any) -> "Record":
+        """A copy with another author, URL or variant, and the host and key that go with them."""
+        new = self._replace(**fields)
+        return new._replace(host=host_of(new.url), key=make_key(new.title, new.author, new.url, new.variant))
+
+    def keyed_by(self, identity: Mapping[str, Any]) -> "Record":
+        """A copy that belongs to the post with this identity. Other values make another version of it."""
+        published = self.published_at and published_text(self.published_at)
+        values = json.dumps([self.title, self.author, published, self.extra], sort_keys=True)
+        return self.changed(variant=f"{text_hash(_to_json(identity)):016x}:{text_hash(values):016x}")
+
+
+def identity_of(variant: str) -> int | None:
+    """The hash of the identity in a variant that `Record.keyed_by` made. None for any other."""
+    match = _KEYED_VARIANT.fullmatch(variant)
+    return int(match[1], 16) if match else None
 
 
 def _in_utc(moment: datetime) -> datetime:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.store import schema
-from shardcrawl.pipelines.store.database import Database, MissingTableError
+from shardcrawl.pipelines.store.database import Database, MissingTableError, Rows, Values
 from shardcrawl.pipelines.store.servers import Servers
 
 T = TypeVar("T")
@@ -56,6 +56,8 @@ class Catalog:
         self.shards: list[Shard] = []
         self.identity = ""  # Empty while the store is absent.
         self.secret = b""
+        self.has_posts = False  # False in a store of format 1, which only a writer upgrades.
+        self.erased_names: frozenset[int] = frozenset()
 
     def refresh(self, lock: bool = False) -> bool:
         """Read the head row, and the shards if they changed. True if so. `lock` takes the write lock.
@@ -91,9 +93,14 @@ class Catalog:
 
     def _load(self, head: Head) -> None:
         if not head.token:
-            self.shards, self.identity, self.secret = [], "", b""
+            self.shards, self.identity, self.secret, self.has_posts = [], "", b"", False
             return
-        self.primary.format_version(schema.COMPONENT, schema.VERSION)
+        self.has_posts = self.primary.format_version(schema.COMPONENT, schema.VERSION) >= schema.POSTS_VERSION
+        if self.has_posts:
+            names = self.primary.query("SELECT name_hash FROM store_erased_names")
+            self.erased_names = frozenset(name for (name,) in names)
+        elif not self.primary.read_only:
+            raise FormatError(f"{self.primary.location} was restored to an older format. Start again.")
         rows = self.primary.query(
             "SELECT number, first_id, last_id, state, server, version, seal, filter_checksum, oldest, "
             "newest, old_server FROM store_shards ORDER BY number"
@@ -124,14 +131,29 @@ class Catalog:
         self.primary.executemany("UPDATE store_head SET token = ?", [[schema.new_token()]])
 
     def lock_shard(self, shard: Shard) -> str | None:
-        """Keep a shard on its server until the transaction ends, and name that server. Crawls go on.
+        """Keep a shard on its server until the transaction ends, and name that server.
 
-        Take this before the write lock, never after.
+        The write lock may be taken after this, never before.
         """
+        if shard.state == OPEN:  # A writer that seals it holds the write lock, and would wait for us.
+            self.refresh(lock=True)
         rows = self.primary.query(
             f"SELECT server FROM store_shards WHERE number = ? {self.primary.for_update}", [shard.number]
         )
         return rows[0][0] if rows else None
+
+    def shard(self, number: int) -> Shard:
+        for shard in self.shards:
+            if shard.number == number:
+                return shard
+        raise FormatError(
+            f"{self.primary.location} was replaced while it was being read. Run the command again."
+        )
+
+    def query_shard(self, number: int, sql: str, values: Values) -> Rows:
+        """Ask a shard, wherever it has moved to by now. `{}` in `sql` stands for its table."""
+        sql = sql.format(schema.table_name(number))
+        return self.read(lambda: self.database(self.shard(number)).query(sql, values))
 
     def database(self, shard: Shard) -> Database:
         return self.servers[shard.server]

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from shardcrawl.pipelines.clean import clean_text
-from shardcrawl.pipelines.store import reader
+from shardcrawl.pipelines.store import changes, details, reader
 from shardcrawl.pipelines.store.catalog import Catalog, Shard
 from shardcrawl.pipelines.store.database import from_sql_time, to_sql_time
-from shardcrawl.pipelines.store.rows import Check, CheckOrder, Row
+from shardcrawl.pipelines.store.rows import CURRENT, Check, CheckOrder, Row
 from shardcrawl.pipelines.store.schema import CAUSE_LENGTH
 
 _MAX_FAILURES = 65_535  # The column's limit.
@@ -21,7 +21,7 @@ def due(catalog: Catalog, before: datetime, after: CheckOrder | None, limit: int
         rows = reader.by_ids(catalog, [item_id for _, item_id in entries])
         # A row that was checked between the two reads has left its place in the order.
         listed = set(entries)
-        rows = [row for row in rows if row.check_order in listed]
+        rows = [row for row in rows if row.check_order in listed and row.is_current]
         if rows or not entries:
             return rows
         after = entries[-1]
@@ -68,12 +68,38 @@ def record(catalog: Catalog, checks: Sequence[Check]) -> None:
         # A move holds this lock for its last comparison and its switch, so a check lands before or after.
         with catalog.primary.transaction():
             server = catalog.lock_shard(shard)
-            if server is not None:
-                catalog.servers[server].executemany(
-                    f"UPDATE {shard.name} SET checked_at = ?, is_valid = ?, failures = ?, failed_at = ?, "
-                    "cause = ? WHERE id = ? AND (checked_at IS NULL OR checked_at <= ?)",
-                    [_values(latest[item_id]) for item_id in ids],
-                )
+            if server is None:
+                continue
+            database = catalog.servers[server]
+            verdicts = f"SELECT id, is_valid FROM {shard.name} WHERE id IN ({{}})"
+            before = dict(database.query_in(verdicts, ids))
+            database.executemany(
+                f"UPDATE {shard.name} SET checked_at = ?, is_valid = ?, failures = ?, failed_at = ?, "
+                "cause = ? WHERE id = ? AND (checked_at IS NULL OR checked_at <= ?) AND title <> ''",
+                [_values(latest[item_id]) for item_id in ids],
+            )
+            _log_verdicts(catalog, before, dict(database.query_in(verdicts, ids)))
+
+
+def _log_verdicts(catalog: Catalog, before: dict[int, int], after: dict[int, int]) -> None:
+    # A moved shard commits before the log does. If a kill came between, the row's next check makes up for it.
+    logged = changes.last_verdicts(catalog, after)
+    flipped = [
+        row_id
+        for row_id, is_valid in after.items()
+        if is_valid != before[row_id] or bool(is_valid) != logged.get(row_id, True)
+    ]
+    if not flipped:
+        return
+    catalog.refresh(lock=True)
+    known = details.read(catalog, flipped)
+    entries = []
+    for row_id in flipped:
+        post_id, state = (
+            (known[row_id].post_id, known[row_id].state) if row_id in known else (row_id, CURRENT)
+        )
+        entries.append(("alive" if after[row_id] else "dead", row_id, post_id, state, state))
+    changes.append(catalog, entries)
 
 
 def _values(check: Check) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ needed and made again when lost. Driver errors come out as `ShardcrawlError`s.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from itertools import islice
@@ -20,6 +20,19 @@ Rows = Sequence[tuple[Any, ...]]
 Migration = Callable[["Database"], object]
 
 FORMATS_TABLE = "store_formats"
+
+_VALUES_A_QUERY = 1000
+_COLUMN_TYPES = {
+    "sqlite": {"id": "INTEGER", "time": "TEXT", "text": "TEXT", "json": "TEXT", "blob": "BLOB"},
+    "mysql": {
+        "id": "BIGINT",
+        "time": "DATETIME(6)",
+        "text": "MEDIUMTEXT",
+        # The JSON type would reorder fields, round long numbers, and fail a batch over one deep value.
+        "json": "LONGTEXT",
+        "blob": "MEDIUMBLOB",
+    },
+}
 
 
 class DatabaseError(ShardcrawlError):
@@ -102,6 +115,35 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Drop the connection. The next call makes a new one."""
+
+    @abstractmethod
+    def drop_old_copies(self) -> None:
+        """Clear from the files what was overwritten or deleted, as far as a client can."""
+
+    def create_table(
+        self, table: str, columns: str, *, indexes: Mapping[str, str] | None = None, clustered: bool = False
+    ) -> None:
+        """Make a table, unless it is there. `columns` may use {id}, {time}, {text}, {json} and {blob}.
+
+        `indexes` gives each index's columns by its name. `clustered` keeps the rows in the order of a primary
+        key that is not one integer, as MySQL always does. Shipped migrations rely on all of this.
+        """
+        body, options = columns.format(**_COLUMN_TYPES[self.dialect]), self.table_options
+        if self.dialect == "mysql":  # In one statement, which needs no INDEX right.
+            body += "".join(f", KEY {name} ({indexed})" for name, indexed in (indexes or {}).items())
+        elif clustered:
+            options = "WITHOUT ROWID"
+        self.execute(f"CREATE TABLE IF NOT EXISTS {table} ({body}) {options}")
+        if self.dialect == "sqlite":
+            for name, indexed in (indexes or {}).items():
+                self.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({indexed})")
+
+    def query_in(self, sql: str, wanted: Iterable[Any], before: Values = ()) -> list[tuple[Any, ...]]:
+        """The rows of a SELECT that ends in `IN ({})`, for any number of short values."""
+        found: list[tuple[Any, ...]] = []
+        for chunk in chunks(wanted, _VALUES_A_QUERY):
+            found += self.query(sql.format(marks(len(chunk))), [*before, *chunk])
+        return found
 
     def upsert_sql(
         self, table: str, key: Sequence[str], *, add: Sequence[str] = (), replace: Sequence[str] = ()

@@ -14,12 +14,13 @@ from pathlib import Path
 
 from rbloom import Bloom
 
+from shardcrawl.pipelines.store import aliases
 from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
 from shardcrawl.pipelines.store.lookup import split_ranges
 
 logger = logging.getLogger(__name__)
 
-FALSE_HIT_RATE = 0.0001  # 2.4 bytes a row.
+FALSE_HIT_RATE = 0.0001  # 2.4 bytes a key or alias.
 _PART_BYTES = 256 * 1024
 
 
@@ -43,24 +44,28 @@ def checksum(bits: bytes) -> str:
 
 
 def build(catalog: Catalog, shard: Shard) -> bytes:
-    """Read a sealed shard's keys, from its index alone, into a filter. Takes no lock."""
-    bloom = Bloom(shard.size, FALSE_HIT_RATE, int)
+    """Read a sealed shard's keys, from its index alone, and its aliases into a filter. Takes no lock."""
+    bloom = Bloom(shard.size + aliases.count(catalog.primary, shard), FALSE_HIT_RATE, int)
+    for some in aliases.of_shard(catalog.primary, shard):
+        bloom.update(alias for alias, _ in some)
     sql = f"SELECT md5, sha1 FROM {shard.name} WHERE splitmd5 BETWEEN ? AND ?"
     for bounds in split_ranges(shard.size):
         for md5, sha1 in catalog.database(shard).query(sql, bounds):
             with suppress(ValueError):  # Not hex, so no item can match it. `verify` reports the row.
                 bloom.add(fingerprint(md5, sha1))
+        if shard.server:
+            catalog.primary.query("SELECT 1")  # Or the server would take us for frozen, and free our lock.
     return bloom.save_bytes()
 
 
 def publish(catalog: Catalog, shard: Shard, bits: bytes) -> None:
-    """Store a filter, unless a restore has taken its shard away meanwhile."""
+    """Store a filter, unless its shard was migrated meanwhile, or a restore has taken it away."""
     primary = catalog.primary
     size = min(_PART_BYTES, primary.max_row_bytes() // 2)  # Bytes travel as hex.
     with primary.transaction():
         if primary.execute(
-            "UPDATE store_shards SET filter_checksum = ? WHERE number = ? AND seal = ?",
-            [checksum(bits), shard.number, shard.seal],
+            "UPDATE store_shards SET filter_checksum = ? WHERE number = ? AND seal = ? AND version = ?",
+            [checksum(bits), shard.number, shard.seal, shard.version],
         ):
             primary.execute("DELETE FROM store_filters WHERE shard = ?", [shard.number])
             primary.executemany(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from typing import NamedTuple
 
 from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.key import Key
@@ -12,6 +13,14 @@ from shardcrawl.pipelines.store.database import chunks
 from shardcrawl.pipelines.store.servers import Servers
 
 Question = tuple[Shard, list[Key]]
+
+
+class Held(NamedTuple):
+    """The row that holds a key."""
+
+    id: int
+    url: str
+
 
 _KEYS_A_QUERY = 1000
 _BYTES_A_KEY = 250  # If each key went to a shard of its own.
@@ -27,20 +36,22 @@ def lookup_sql(dialect: str, table: str, count: int) -> str:
     keys = ",".join(["(?,?,?)"] * count)
     if dialect == "sqlite":  # It scans the table for a list of row values, but not for this join.
         return (
-            f"SELECT splitmd5 || md5 || ':' || sha1 FROM (VALUES {keys}) AS wanted CROSS JOIN {table} "
-            "ON splitmd5 = wanted.column1 AND md5 = wanted.column2 AND sha1 = wanted.column3"
+            f"SELECT splitmd5 || md5 || ':' || sha1, id, url FROM (VALUES {keys}) AS wanted "
+            f"CROSS JOIN {table} ON splitmd5 = wanted.column1 AND md5 = wanted.column2 "
+            "AND sha1 = wanted.column3"
         )
-    return f"SELECT CONCAT(splitmd5, md5, ':', sha1) FROM {table} WHERE (splitmd5, md5, sha1) IN ({keys})"
+    columns = "CONCAT(splitmd5, md5, ':', sha1), id, url"
+    return f"SELECT {columns} FROM {table} WHERE (splitmd5, md5, sha1) IN ({keys})"
 
 
-def held(servers: Servers, questions: list[Question]) -> set[Key]:
+def held(servers: Servers, questions: list[Question]) -> dict[Key, Held]:
     """The keys that their shards hold, in few queries."""
     by_server: dict[str, list[tuple[str, Key]]] = defaultdict(list)
     for shard, keys in questions:
         if keys:
             table = shard.name
             by_server[shard.server] += [(table, key) for key in keys]
-    found: set[Key] = set()
+    found: dict[Key, Held] = {}
     for server, pairs in by_server.items():
         database = servers[server]
         size = min(_KEYS_A_QUERY, database.max_row_bytes() // _BYTES_A_KEY)
@@ -53,12 +64,13 @@ def held(servers: Servers, questions: list[Question]) -> set[Key]:
                     lookup_sql(database.dialect, name, len(keys)) for name, keys in group
                 )
                 asked = [key for _, keys in group for key in keys]
-                if texts := {text for (text,) in database.query(sql, list(chain.from_iterable(asked)))}:
-                    found.update(key for key in asked if f"{key.splitmd5}{key.md5}:{key.sha1}" in texts)
+                if rows := database.query(sql, list(chain.from_iterable(asked))):
+                    by_text = {f"{key.splitmd5}{key.md5}:{key.sha1}": key for key in asked}
+                    found |= {by_text[text]: Held(row_id, url) for text, row_id, url in rows}
     return found
 
 
-def held_by_sealed(servers: Servers, questions: list[Question]) -> set[Key]:
+def held_by_sealed(servers: Servers, questions: list[Question]) -> dict[Key, Held]:
     """Like `held`, outside any transaction.
 
     Most keys of old shards cost a disk read, and one connection waits for one read at a time. So many keys
@@ -70,7 +82,7 @@ def held_by_sealed(servers: Servers, questions: list[Question]) -> set[Key]:
     with ThreadPoolExecutor(_LANES) as pool:
         answers = [pool.submit(held, servers.lane(n), questions[n::_LANES]) for n in range(_LANES)]
     try:
-        return set().union(*(answer.result() for answer in answers))
+        return {key: row for answer in answers for key, row in answer.result().items()}
     except UnavailableError:  # The server may allow no more connections, and a repeat would want them again.
         servers.rest_lanes()
         return held(servers, questions)

@@ -17,6 +17,7 @@ from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableErr
 from shardcrawl.pipelines.store import schema
 from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Progress, Shard
 from shardcrawl.pipelines.store.database import Database, marks
+from shardcrawl.pipelines.store.migrations import create_shard_table
 from shardcrawl.pipelines.store.mysql import MysqlDatabase
 from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 from shardcrawl.pipelines.store.servers import PRIMARY
@@ -107,7 +108,7 @@ def _is_same(one: Database, other: Database) -> bool:
 
 
 def _claim(catalog: Catalog, server: str, target: Database) -> None:
-    """Mark the target as ours, unless it holds another's tables or our nodes could not log in to it."""
+    """Label the target as ours, unless it holds another's tables or our nodes could not log in to it."""
     tables = target.tables()
     if schema.GUEST_TABLE not in tables:
         if "store_head" in tables or schema.shard_numbers(tables):
@@ -140,7 +141,7 @@ def _copy_and_switch(
     with ExitStack() as stack:
         if target is not primary:
             stack.enter_context(_sole_mover(target))
-        schema.create_shard_table(target, shard.name)
+        create_shard_table(target, shard.name)
         target.execute(f"DELETE FROM {shard.name} WHERE id < ? OR id > ?", [shard.first_id, shard.last_id])
         for ids in _ranges(primary, shard, "copying", progress):
             if _differ(source, target, shard, ids):

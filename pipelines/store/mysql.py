@@ -151,6 +151,9 @@ class MysqlDatabase(Database):
             self.query("SELECT 1")
         return self._max_packet - _PACKET_SLACK
 
+    def drop_old_copies(self) -> None:
+        """Nothing: the server's logs and free pages are its administrator's."""
+
     def close(self) -> None:
         cursor, self._cursor = self._cursor, None
         if cursor is not None:
@@ -230,7 +233,7 @@ class MysqlDatabase(Database):
                 f"innodb_lock_wait_timeout = {self._wait_seconds()}, "
                 f"lock_wait_timeout = {_DDL_WAIT_SECONDS}, "
                 "sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00', "
-                f"sql_safe_updates = 0, completion_type = 0, {WHOLE_ANSWERS};"
+                f"autocommit = 1, sql_safe_updates = 0, completion_type = 0, {WHOLE_ANSWERS};"
                 "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
                 f"{', READ ONLY' if self.read_only else ''};"
                 "SELECT @@max_allowed_packet, VERSION()"

@@ -1,59 +1,20 @@
-"""Reading rows across shards and servers. Each function expects a fresh catalog: see `Catalog.read`."""
+"""Reading rows across shards and servers. Each function expects a fresh catalog: see `Catalog.read`.
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+A shard is read before the details of its rows. So a row never lacks the details of its commit, and a row
+whose text is gone never shows as current.
+"""
 
-from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, clean_author, encodable
-from shardcrawl.pipelines.hosts import bare_host
-from shardcrawl.pipelines.key import Key
-from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
-from shardcrawl.pipelines.store.database import chunks, marks, to_sql_time
-from shardcrawl.pipelines.store.rows import Row
+from collections import defaultdict
+from collections.abc import Iterable
+
+from shardcrawl.pipelines.key import Key, url_hash
+from shardcrawl.pipelines.store import aliases, changes, details
+from shardcrawl.pipelines.store.catalog import Catalog, Shard
+from shardcrawl.pipelines.store.rows import CURRENT, ERASED, ERASING, HIDDEN, Row
 from shardcrawl.pipelines.store.schema import COLUMNS
+from shardcrawl.pipelines.store.selection import Selection
 
-_IDS_A_QUERY = 1000
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """The filters of `Store.rows`."""
-
-    since: datetime | None
-    until: datetime | None
-    host: str | None
-    author: str | None
-    is_valid: bool | None
-
-    def conditions(self, dialect: str) -> tuple[str, list[Any]]:
-        found: list[tuple[str, list[Any]]] = []
-        if self.since:
-            found.append(("crawled_at >= ?", [to_sql_time(self.since)]))
-        if self.until:
-            found.append(("crawled_at < ?", [to_sql_time(self.until)]))
-        if self.host is not None:
-            bare = bare_host(encodable(self.host.strip()))
-            found.append(("host IN (?, ?)", [bare, f"www.{bare}"]))
-        if self.author is not None:
-            padded = "CONCAT(?, author, ?)" if dialect == "mysql" else "? || author || ?"
-            name = AUTHOR_SEPARATOR + clean_author(self.author) + AUTHOR_SEPARATOR
-            found.append((f"INSTR({padded}, ?) > 0", [AUTHOR_SEPARATOR, AUTHOR_SEPARATOR, name]))
-        if self.is_valid is not None:
-            found.append(("is_valid <> 0" if self.is_valid else "is_valid = 0", []))
-        return "".join(f" AND {sql}" for sql, _ in found), [value for _, values in found for value in values]
-
-    def excludes(self, shard: Shard) -> bool:
-        """True if a sealed shard's crawl times show that it need not be read."""
-        if shard.state != SEALED or not shard.oldest or not shard.newest:
-            return False
-        return bool(
-            (self.since and datetime.fromisoformat(shard.newest) < _naive(self.since))
-            or (self.until and datetime.fromisoformat(shard.oldest) >= _naive(self.until))
-        )
-
-
-def _naive(moment: datetime) -> datetime:
-    return datetime.fromisoformat(to_sql_time(moment))
+_LEAST_PAGE = 200  # While rows are being filtered out, asking for fewer would only add queries.
 
 
 def page(
@@ -62,35 +23,115 @@ def page(
     """Up to `limit` rows with ids from `low` to `high`."""
     # Rows past the head that we read may be there by now, but not their neighbours in the shard before.
     high = min(high, catalog.head.last_id)
-    conditions, values = selection.conditions(catalog.primary.dialect)
     rows: list[Row] = []
     for shard in reversed(catalog.shards) if descending else catalog.shards:
         first, last = max(low, shard.first_id), min(high, shard.last_id)
-        if len(rows) >= limit:
-            break
-        if first <= last and not selection.excludes(shard):
-            found = catalog.database(shard).query(
-                f"SELECT {COLUMNS} FROM {shard.name} WHERE id BETWEEN ? AND ?{conditions} "
-                f"ORDER BY id {'DESC' if descending else 'ASC'} LIMIT ?",
-                [first, last, *values, min(limit - len(rows), shard.size)],
-            )
-            rows += map(Row.from_sql, found)
+        size = min(limit - len(rows), shard.size)
+        while first <= last and len(rows) < limit and not selection.excludes(shard):
+            found, reached = _stretch(catalog, shard, first, last, size, descending, selection)
+            rows += filter(selection.keeps, _completed(catalog, found, selection.as_of))
+            first, last = (first, reached - 1) if descending else (reached + 1, last)
+            size = max(size, _LEAST_PAGE)
+    return rows[:limit]
+
+
+def _stretch(
+    catalog: Catalog, shard: Shard, first: int, last: int, size: int, descending: bool, selection: Selection
+) -> tuple[list[Row], int]:
+    """Some rows that pass the SQL filters, and the id up to which there are no others."""
+    order = "DESC" if descending else "ASC"
+    conditions, values, reached = selection.conditions(catalog, first, last, order)
+    first, last = (reached, last) if descending else (first, reached)
+    if conditions is None:
+        return [], reached
+    found = catalog.database(shard).query(
+        f"SELECT {COLUMNS} FROM {shard.name} WHERE id BETWEEN ? AND ?{conditions} "
+        f"ORDER BY id {order} LIMIT ?",
+        [first, last, *values, size],
+    )
+    return list(map(Row.from_sql, found)), found[-1][0] if len(found) == size else reached
+
+
+def _completed(catalog: Catalog, rows: list[Row], as_of: int | None = None) -> list[Row]:
+    known = details.read(catalog, (row.id for row in rows))
+    if as_of is not None and known:
+        for row_id, state in changes.states_at(catalog, as_of, known).items():
+            if not known[row_id].is_erased:
+                known[row_id].state = state
+    return [details.applied(row, known[row.id]) if row.id in known else row for row in rows]
+
+
+def stored_rows(catalog: Catalog, ids: list[int]) -> dict[int, Row]:
+    """The rows as their shards hold them, without their details."""
+    rows: dict[int, Row] = {}
+    for shard, group in catalog.by_shard(ids).items():
+        sql = f"SELECT {COLUMNS} FROM {shard.name} WHERE id IN ({{}})"
+        rows |= {row[0]: Row.from_sql(row) for row in catalog.database(shard).query_in(sql, group)}
     return rows
 
 
-def by_ids(catalog: Catalog, ids: list[int]) -> list[Row]:
+def by_ids(catalog: Catalog, ids: list[int], as_of: int | None = None) -> list[Row]:
     """The rows that exist, in the order of `ids`."""
-    rows: dict[int, Row] = {}
-    for shard, group in catalog.by_shard(ids).items():
-        for chunk in chunks(group, _IDS_A_QUERY):
-            sql = f"SELECT {COLUMNS} FROM {shard.name} WHERE id IN ({marks(len(chunk))})"
-            rows |= {row[0]: Row.from_sql(row) for row in catalog.database(shard).query(sql, chunk)}
-    return [rows[item_id] for item_id in ids if item_id in rows]
+    rows = stored_rows(catalog, ids)
+    return _completed(catalog, [rows[row_id] for row_id in ids if row_id in rows], as_of)
 
 
 def by_key(catalog: Catalog, key: Key) -> Row | None:
     for shard in reversed(catalog.shards):
         sql = f"SELECT {COLUMNS} FROM {shard.name} WHERE splitmd5 = ? AND md5 = ? AND sha1 = ?"
         if rows := catalog.database(shard).query(sql, key):
-            return Row.from_sql(rows[0])
+            return _completed(catalog, [Row.from_sql(rows[0])])[0]
     return None
+
+
+def of_posts(catalog: Catalog, post_ids: Iterable[int], *, leading: bool = False) -> list[Row]:
+    """The posts' rows that are not erased, or just the current or hidden one of each, in id order."""
+    wanted = set(post_ids)
+    # As of one change, or a post that is edited between two of these queries would have no current row.
+    as_of = changes.head(catalog)[1]
+    catalog.refresh()
+    ids = wanted | details.of_posts(catalog, wanted).keys()
+    rows = [row for row in by_ids(catalog, sorted(ids), as_of) if row.post_id in wanted]
+    if not leading:
+        return [row for row in rows if row.state not in (ERASING, ERASED)]
+    leaders: dict[int, Row] = {}
+    for row in rows:
+        if row.state in (CURRENT, HIDDEN):
+            leaders.setdefault(row.post_id, row)  # A row that came after `as_of` shows as current too.
+    return list(leaders.values())
+
+
+def urls(catalog: Catalog, post_ids: Iterable[int]) -> dict[int, list[str]]:
+    """Each post's URLs: that of its leading row, and then the others, sorted."""
+    wanted = set(post_ids)
+    found: dict[int, list[tuple[bool, str]]] = defaultdict(list)
+    for row in of_posts(catalog, wanted):
+        found[row.post_id].append((row.state not in (CURRENT, HIDDEN), row.url))
+    if catalog.has_posts:
+        sql = "SELECT post_id, url FROM store_sightings WHERE post_id IN ({})"
+        for post_id, url in catalog.primary.query_in(sql, list(found)):
+            found[post_id].append((True, url))
+    return {post_id: _distinct(url for _, url in sorted(found[post_id])) for post_id in wanted}
+
+
+def _distinct(spellings: Iterable[str]) -> list[str]:
+    listed = list(filter(None, spellings))
+    if len(listed) < 2:
+        return listed
+    by_hash: dict[int, str] = {}
+    for url in listed:
+        by_hash.setdefault(url_hash(url), url)
+    return list(by_hash.values())
+
+
+def at_url(catalog: Catalog, url: str) -> list[Row]:
+    """The leading rows of the posts that have this URL."""
+    alias = url_hash(url)
+    ids = aliases.search_unmigrated(catalog, {url: None})[alias]
+    if catalog.has_posts:
+        groups = [(number, None) for number in range(1, len(catalog.shards) + 2)]
+        ids |= aliases.find(catalog.primary, groups, [alias])[alias]
+    # An alias may also stand for a URL that the post only named, or has lost.
+    known = urls(catalog, {row.post_id for row in by_ids(catalog, sorted(ids))})
+    holders = [post_id for post_id, listed in known.items() if alias in map(url_hash, listed)]
+    return of_posts(catalog, holders, leading=True)

@@ -5,15 +5,24 @@ import re
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.key import Key
+from shardcrawl.pipelines.published import Published
+from shardcrawl.pipelines.record import ITEM
 from shardcrawl.pipelines.store.database import from_sql_time
 
 CheckOrder = tuple[datetime | None, int]
 
-_POSITION = re.compile(r"1:([0-9a-f]*):([0-9]+):([0-9a-f]*)")
+# A row's states.
+CURRENT = "current"  # The one row that stands for its post.
+SUPERSEDED = "superseded"
+HIDDEN = "hidden"  # It would be current, but its post is hidden.
+ERASING = "erasing"  # Its text is kept until counts have been taken back. Never show it.
+ERASED = "erased"
+
+_POSITION = re.compile(r"1:([0-9a-f]*):([0-9]+):([0-9a-f]*)(?::([0-9]+):([0-9a-f]*))?")
 
 
 class Row(NamedTuple):
@@ -34,10 +43,16 @@ class Row(NamedTuple):
     failures: int  # Failed checks in a row.
     failed_at: datetime | None  # When the last of them was counted.
     cause: str  # What the last check found wrong, or ''.
+    published_at: Published | None = None
+    post_id: int = 0  # The id of its post's first row.
+    state: str = CURRENT
+    source: str = ITEM
+    is_archive: bool = False
+    variant: str = ""  # Set on a row that DEDUP_KEY keyed.
 
     @classmethod
     def from_sql(cls, row: tuple[Any, ...]) -> "Row":
-        """From the columns of `schema.COLUMNS`."""
+        """From the columns of `schema.COLUMNS`, as a post of one row. `details.applied` adds the rest."""
         try:
             return cls(
                 row[0],
@@ -55,6 +70,8 @@ class Row(NamedTuple):
                 row[12],
                 row[13] and from_sql_time(row[13]),
                 row[14] or "",
+                None,
+                row[0],
             )
         except (ValueError, TypeError) as error:
             raise FormatError(
@@ -66,9 +83,32 @@ class Row(NamedTuple):
         return Key(self.splitmd5, self.md5, self.sha1)
 
     @property
+    def is_current(self) -> bool:
+        return self.state == CURRENT
+
+    @property
     def check_order(self) -> CheckOrder:
         """Pass the last row's as `after` to get the next page of `Store.due_for_check`."""
         return self.checked_at, self.id
+
+
+class Outcome(NamedTuple):
+    """What became of a record."""
+
+    kind: Literal["new", "version", "revived", "sighting", "duplicate", "erased"]
+    id: int | None = None  # Of its new row, if it made one.
+
+
+class Change(NamedTuple):
+    """An entry of the change log. It holds no text: `Store.get` gives the row."""
+
+    number: int
+    kind: str
+    row_id: int
+    post_id: int
+    old_state: str
+    new_state: str
+    changed_at: datetime
 
 
 class Check(NamedTuple):
@@ -90,11 +130,16 @@ class Activity(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Position:
-    """A place in one store's change feed. `mark` tells the row from one that got its id after a restore."""
+    """A place among one store's rows and in its change log.
+
+    The two checksums tell that row and that change from others that got their numbers after a restore.
+    """
 
     store: str
     id: int
     mark: str = ""
+    change: int = 0
+    change_mark: str = ""
 
     @classmethod
     def at(cls, store: str, row: Row) -> "Position":
@@ -102,6 +147,8 @@ class Position:
         return cls(store, row.id, f"{row.md5}{zlib.crc32(row.crawled_at.isoformat().encode()):08x}")
 
     def __str__(self) -> str:
+        if self.change:
+            return f"1:{self.store}:{self.id}:{self.mark}:{self.change}:{self.change_mark}"
         return f"1:{self.store}:{self.id}:{self.mark}"
 
     @classmethod
@@ -112,4 +159,4 @@ class Position:
                 f"{text[:80]!r} is not a position in a store. It is damaged or from a newer release: "
                 "rebuild what kept it, or upgrade shardcrawl."
             )
-        return cls(match[1], int(match[2]), match[3])
+        return cls(match[1], int(match[2]), match[3], int(match[4] or 0), match[5] or "")

@@ -1,12 +1,21 @@
-"""The store's tables, and the numbered migrations that make them.
+"""The store's tables, and keeping them in step with the catalog. `migrations` makes them.
 
-store_head      One row: the store's identity and secret, the last id, and a token that changes with the
-                catalog. Its row lock is the store's write lock.
-store_shards    The catalog: each shard's id range, server, seal and filter checksum.
-store_filters   Each sealed shard's Bloom filter, in parts that fit any packet.
-store_activity  New and duplicate items by minute.
-store_formats   The format version of the store, and of each reader that keeps tables here.
-items_NNNN      The shards. `items` is a view of those on the primary.
+items_NNNN          The shards. All other tables stay on the primary, so a change and its entry in the log
+                    are one commit wherever the row lives.
+store_head          One row: the store's identity and secret, the last id, and a token that changes with the
+                    catalog. Its row lock is the store's write lock.
+store_shards        The catalog: each shard's id range, server, format, seal and filter checksum.
+store_filters       Each sealed shard's Bloom filter, in parts that fit any packet.
+store_details       What a row has beyond its shard's columns: its post, state and published time.
+store_aliases       Hashes that lead to rows, such as those of their URLs.
+store_sightings     The further URLs of posts.
+store_changes       The change log.
+store_erased_names  Hashes of the authors who were erased.
+store_upgrades      How far the migration of each shard has come.
+store_activity      New and duplicate items by minute.
+store_formats       The format version of the store, and of each part that keeps tables here.
+
+The view `items` joins the shards on the primary, and `current_posts` shows their current rows.
 """
 
 import hashlib
@@ -16,20 +25,30 @@ import secrets
 from collections.abc import Iterable
 
 from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError
-from shardcrawl.pipelines.store.database import Database, Migration, chunks
+from shardcrawl.pipelines.store.database import Database, chunks
+from shardcrawl.pipelines.store.migrations import MIGRATIONS, create_shard_table
 
 logger = logging.getLogger(__name__)
 
 COMPONENT = "store"
+VERSION = len(MIGRATIONS)
+POSTS_VERSION = 2  # From this format on, a store has posts, and a shard has aliases.
 COLUMNS = (
     "id, title, author, url, host, crawled_at, is_valid, checked_at, splitmd5, md5, sha1, extra, "
     "failures, failed_at, cause"
 )
 CAUSE_LENGTH = 255
-GUEST_TABLE = "store_guest"  # Marks a database that holds moved shards, with the identity of their store.
+GUEST_TABLE = "store_guest"  # In a database that holds moved shards: the identity of their store.
 
 _SHARD_TABLE = re.compile(r"items_([0-9]{4}|[1-9][0-9]{4,})")
 _UNION_TERMS = 400  # SQLite allows 500 in one compound SELECT.
+_VIEWS = {"items", "current_posts"}
+_CURRENT_POSTS = (
+    "SELECT COALESCE(d.post_id, i.id) AS post_id, i.id, i.title, i.author, "
+    "COALESCE(d.mended_url, i.url) AS url, i.host, d.published_at, i.crawled_at, i.is_valid, i.checked_at, "
+    "i.cause, i.extra FROM items AS i LEFT JOIN store_details AS d ON d.id = i.id "
+    "WHERE d.state IS NULL OR d.state = 'current'"
+)
 
 
 def table_name(number: int) -> str:
@@ -39,51 +58,6 @@ def table_name(number: int) -> str:
 def new_token() -> str:
     """Random, not counted: after a restore, a counter would reach the same value with other contents."""
     return secrets.token_hex(16)
-
-
-def _types(database: Database) -> dict[str, str]:
-    if database.dialect == "sqlite":
-        return {"id": "INTEGER", "time": "TEXT", "text": "TEXT", "json": "TEXT", "blob": "BLOB"}
-    return {
-        "id": "BIGINT",
-        "time": "DATETIME(6)",
-        "text": "MEDIUMTEXT",
-        # The JSON type would reorder fields, round long numbers, and fail a batch over one deep value.
-        "json": "LONGTEXT",
-        "blob": "MEDIUMBLOB",
-    }
-
-
-def _create(database: Database, table: str, columns: str) -> None:
-    body = columns.format(**_types(database))
-    database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({body}) {database.table_options}")
-
-
-def create_shard_table(database: Database, table: str) -> None:
-    # `md5` is not ASCII on MySQL: that could not be compared with MD5() of the other columns.
-    columns = """
-        id {id} NOT NULL PRIMARY KEY,
-        title VARCHAR(1000) NOT NULL,
-        author {text} NOT NULL,
-        url {text} NOT NULL,
-        host VARCHAR(255) NOT NULL,
-        crawled_at {time} NOT NULL,
-        is_valid TINYINT NOT NULL DEFAULT 1,
-        checked_at {time},
-        splitmd5 SMALLINT UNSIGNED NOT NULL,
-        md5 CHAR(16) NOT NULL,
-        sha1 BIGINT NOT NULL,
-        extra {json},
-        failures SMALLINT UNSIGNED NOT NULL DEFAULT 0,
-        failed_at {time},
-        cause VARCHAR(255)"""
-    key, checked = "(splitmd5, md5, sha1)", "(checked_at, id)"
-    if database.dialect == "mysql":
-        _create(database, table, f"{columns}, UNIQUE KEY {table}_key {key}, KEY {table}_checked {checked}")
-    else:
-        _create(database, table, columns)
-        database.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS {table}_key ON {table} {key}")
-        database.execute(f"CREATE INDEX IF NOT EXISTS {table}_checked ON {table} (checked_at)")
 
 
 def _refuse_foreign_tables(database: Database) -> None:
@@ -99,59 +73,6 @@ def _refuse_foreign_tables(database: Database) -> None:
                 )
 
 
-def _first_tables(database: Database) -> None:
-    _create(
-        database,
-        "store_head",
-        """
-        id INT NOT NULL PRIMARY KEY,
-        identity CHAR(32) NOT NULL,
-        secret CHAR(64) NOT NULL,
-        last_id BIGINT NOT NULL DEFAULT 0,
-        token CHAR(32) NOT NULL,
-        oldest {time},
-        newest {time},
-        view_checksum CHAR(64)""",
-    )
-    _create(
-        database,
-        "store_shards",
-        """
-        number INT NOT NULL PRIMARY KEY,
-        first_id BIGINT NOT NULL,
-        last_id BIGINT NOT NULL,
-        state VARCHAR(16) NOT NULL,
-        server VARCHAR(600) NOT NULL DEFAULT '',
-        version INT NOT NULL,
-        seal CHAR(32),
-        filter_checksum CHAR(64),
-        oldest {time},
-        newest {time},
-        old_server VARCHAR(600)""",
-    )
-    _create(
-        database,
-        "store_filters",
-        "shard INT NOT NULL, part INT NOT NULL, bits {blob} NOT NULL, PRIMARY KEY (shard, part)",
-    )
-    _create(
-        database,
-        "store_activity",
-        "minute {id} NOT NULL PRIMARY KEY, new_items BIGINT NOT NULL, duplicates BIGINT NOT NULL",
-    )
-    create_shard_table(database, table_name(1))
-    if not database.query("SELECT 1 FROM store_head"):
-        database.execute(
-            "INSERT INTO store_head (id, identity, secret, token) VALUES (1, ?, ?, ?)",
-            [new_token(), secrets.token_hex(32), new_token()],
-        )
-
-
-# A step that changes what writers must do also changes store_head.token, so that running ones notice.
-MIGRATIONS: list[Migration] = [_first_tables]
-VERSION = len(MIGRATIONS)
-
-
 def prepare(database: Database) -> None:
     """Make or upgrade the schema, and finish what a killed process left undone."""
     if not database.format_version(COMPONENT, VERSION):
@@ -160,7 +81,7 @@ def prepare(database: Database) -> None:
     database.migrate(COMPONENT, MIGRATIONS)
     tables = database.tables()
     _refuse_strays(database, tables)
-    if "items" not in tables or _view(database, tables)[1] != _view_checksum(database):
+    if not tables >= _VIEWS or _view(database, tables)[1] != _view_checksum(database):
         refresh_view(database)
 
 
@@ -200,20 +121,21 @@ def _refuse_strays(database: Database, tables: set[str]) -> None:
 
 
 def refresh_view(database: Database) -> None:
-    """Point `items` at the primary's shards. The store itself never reads it, so a failure only warns."""
+    """Point the views at the primary's shards. The store never reads them, so a failure only warns."""
     with database.exclusive("schema"):
         tables = database.tables()
         select, checksum = _view(database, tables)
-        if "items" in tables and checksum == _view_checksum(database):
+        if tables >= _VIEWS and checksum == _view_checksum(database):
             return
-        if database.dialect == "sqlite":
-            database.execute("DROP VIEW IF EXISTS items")
-            database.execute(f"CREATE VIEW items AS {select}")
-        else:
+        for name, body in (("items", select), ("current_posts", _CURRENT_POSTS)):
+            if database.dialect == "sqlite":
+                database.execute(f"DROP VIEW IF EXISTS {name}")
+                database.execute(f"CREATE VIEW {name} AS {body}")
+                continue
             try:
-                database.execute(f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW items AS {select}")
+                database.execute(f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW {name} AS {body}")
             except ShardcrawlError as error:
-                logger.warning("The view `items` is out of date until the next start: %s", error)
+                logger.warning("The view `%s` is out of date until the next start: %s", name, error)
                 return
         database.execute("UPDATE store_head SET view_checksum = ?", [checksum])
 

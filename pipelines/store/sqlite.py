@@ -12,6 +12,17 @@ from shardcrawl.pipelines.store.database import Database, DatabaseError, Missing
 
 _CACHE_KIB = 64 * 1024  # About the key index of a full shard of the default size.
 _WAL_BYTES = 64 * 2**20  # What the log shrinks back to after a large transaction.
+LEAST_VERSION = (3, 35, 0)  # The first with RETURNING.
+
+
+def require_sqlite() -> None:
+    """Refuse a SQLite library that is too old for the store or the frontier."""
+    if sqlite3.sqlite_version_info < LEAST_VERSION:
+        found, least = (".".join(map(str, parts)) for parts in (sqlite3.sqlite_version_info, LEAST_VERSION))
+        raise ConfigError(
+            f"This Python has SQLite {found}, and shardcrawl needs {least} or later. "
+            "Use a newer Python build, or set STORE_URL and REDIS_URL."
+        )
 
 
 class SqliteDatabase(Database):
@@ -20,6 +31,7 @@ class SqliteDatabase(Database):
     for_update = ""
 
     def __init__(self, path: Path, *, lock_seconds: float, read_only: bool = False) -> None:
+        require_sqlite()
         self.path = path.absolute()
         self.location = str(self.path)
         self.read_only = read_only
@@ -82,6 +94,14 @@ class SqliteDatabase(Database):
 
     def max_row_bytes(self) -> int:
         return 900_000_000  # SQLite's own limit is 1e9.
+
+    def drop_old_copies(self) -> None:
+        # Old text stays in free pages, in the unused parts of pages, and in the log.
+        self.execute("VACUUM")
+        if self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise UnavailableError(
+                f"Another process keeps reading {self.location}. Let it finish, or end it."
+            )
 
     def close(self) -> None:
         if self._connection:

@@ -3,16 +3,31 @@
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from functools import partial
 from typing import Any
 
+from shardcrawl.pipelines.clean import clean_url
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.record import Record
-from shardcrawl.pipelines.store import checks, reader, schema
+from shardcrawl.pipelines.store import changes, checks, reader, schema, upgrade
 from shardcrawl.pipelines.store.catalog import Catalog, Shard
-from shardcrawl.pipelines.store.database import Database
+from shardcrawl.pipelines.store.database import Database, chunks
+from shardcrawl.pipelines.store.details import microseconds
 from shardcrawl.pipelines.store.filters import FilterCache
-from shardcrawl.pipelines.store.rows import Activity, Check, CheckOrder, Position, Row
+from shardcrawl.pipelines.store.posts import Posts
+from shardcrawl.pipelines.store.rows import (
+    CURRENT,
+    HIDDEN,
+    Activity,
+    Change,
+    Check,
+    CheckOrder,
+    Outcome,
+    Position,
+    Row,
+)
+from shardcrawl.pipelines.store.selection import Selection, Show
 from shardcrawl.pipelines.store.servers import Servers
 from shardcrawl.pipelines.store.writer import Writer
 
@@ -32,6 +47,8 @@ def open_store(config: Config, *, read_only: bool = False) -> "Store":
         else:
             schema.prepare(store.database)
         store.catalog.refresh()
+        if not read_only:
+            upgrade.migrate_if_quick(store.catalog)
     except BaseException:
         store.close()
         raise
@@ -50,7 +67,7 @@ class Store:
         self.database: Database = self.catalog.primary
         self.location = self.database.location  # A path, or a URL with no login.
         self._passing_secret = secrets.token_bytes(32)
-        self._writer = Writer(
+        self.writer = Writer(
             self.catalog,
             FilterCache(self.catalog, config.path("DATA_DIR") / "filters"),
             config.integer("SHARD_SIZE", minimum=1),
@@ -79,18 +96,54 @@ class Store:
         return self.catalog.secret or self._passing_secret
 
     def add(self, records: Sequence[Record]) -> list[int | None]:
-        """Store the records in one transaction. For each, its new id, or None if it is a duplicate.
+        """Store the records in one transaction. For each, the id of its new row, or None if it made none."""
+        return [outcome.id for outcome in self.save(records)]
+
+    def save(self, records: Sequence[Record]) -> list[Outcome]:
+        """Like `add`, but says of each record whether it was a new post, a version or a sighting.
 
         Safe to repeat. If only the answer to a commit was lost, the repeat calls its records duplicates.
         Never call it inside `database.transaction()`: it may have to make a table.
         """
         self._must_write()
-        return self._writer.add(records)
+        return self.writer.save(records)
+
+    def hide(self, post_ids: Iterable[int]) -> int:
+        """Leave posts out of all that shows current rows, and return how many were shown. Safe to repeat."""
+        return self._turn(post_ids, "hide", CURRENT, HIDDEN)
+
+    def unhide(self, post_ids: Iterable[int]) -> int:
+        return self._turn(post_ids, "unhide", HIDDEN, CURRENT)
+
+    def _turn(self, post_ids: Iterable[int], kind: str, old_state: str, new_state: str) -> int:
+        def turn(ids: list[int], posts: Posts) -> int:
+            leaders = [posts.leaders[post_id] for post_id in ids if post_id in posts.leaders]
+            turning = [leader for leader in leaders if leader.details.state == old_state]
+            for leader in turning:
+                posts.change(leader, kind, new_state)
+            return len(turning)
+
+        self._must_write()
+        return sum(self.writer.amend(ids, partial(turn, ids)) for ids in chunks(sorted(set(post_ids)), _PAGE))
 
     def last_id(self) -> int:
         """The highest id, which is also the number of rows."""
         self.catalog.refresh()
         return self.catalog.head.last_id
+
+    def count_posts(self) -> int:
+        """The number of current rows."""
+        rows = self.last_id()
+        if not self.catalog.has_posts:
+            return rows
+        others = "SELECT COUNT(*) FROM store_details WHERE post_id > 0 AND state <> ?"
+        return int(self.database.query(f"SELECT last_id - ({others}) FROM store_head", [CURRENT])[0][0])
+
+    def has_variants(self) -> bool:
+        """True if DEDUP_KEY has keyed any row."""
+        self.catalog.refresh()
+        sql = "SELECT 1 FROM store_details WHERE post_id > 0 AND LENGTH(variant) = 33 LIMIT 1"
+        return self.catalog.has_posts and bool(self.database.query(sql))
 
     def shards(self) -> list[Shard]:
         """The catalog, in id order. It asks no shard, so it works while a shard's server is down."""
@@ -109,14 +162,27 @@ class Store:
         host: str | None = None,
         author: str | None = None,
         is_valid: bool | None = None,
+        show: Show = "all",
+        published_since: datetime | None = None,
+        published_until: datetime | None = None,
+        zone: tzinfo = UTC,
+        sighted: bool = False,
+        as_of: int | None = None,
     ) -> list[Row]:
         """Up to `limit` rows with `after_id < id < before_id`, in id order. Fewer means there are no more.
 
         Ids become visible in order, so paging by `after_id` is a change feed that misses nothing. Page a
         `descending` list by `before_id`. The filters are `since <= crawled_at < until`; `host`, with or
         without `www.`; `author`, as one whole name among a row's authors; and `is_valid`. They use no index.
+
+        `show` is "all" ids, the "current" rows, the "versions" that are not erased, or the "hidden" rows.
+        The published bounds leave undated rows out, and place a bare day at its midnight in `zone`. `sighted`
+        widens `host` to the posts that were seen there. With `as_of`, rows have the states that they had
+        after that change.
         """
-        selection = reader.Selection(since, until, host, author, is_valid)
+        selection = Selection(
+            since, until, host, author, is_valid, show, published_since, published_until, zone, sighted, as_of
+        )
         high = _MAX_ID if before_id is None else before_id - 1
         return self.catalog.read(
             lambda: reader.page(self.catalog, after_id + 1, high, limit, descending, selection)
@@ -125,8 +191,11 @@ class Store:
     def scan(
         self, after_id: int = 0, *, before_id: int | None = None, descending: bool = False, **filters: Any
     ) -> Iterator[Row]:
-        """All that `rows` selects among the rows stored by now, in constant memory."""
-        end = self.last_id() + 1
+        """All that `rows` selects now, whatever is edited meanwhile, in constant memory."""
+        self.catalog.refresh()
+        last_id, change = changes.head(self.catalog)
+        filters.setdefault("as_of", change)
+        end = last_id + 1
         before_id = end if before_id is None else min(before_id, end)
         while True:
             page = self.rows(after_id, _PAGE, before_id=before_id, descending=descending, **filters)
@@ -138,10 +207,29 @@ class Store:
             else:
                 after_id = page[-1].id
 
-    def get(self, ids: Iterable[int]) -> list[Row]:
-        """The rows with these ids, in the same order. An id with no row is left out."""
+    def get(self, ids: Iterable[int], as_of: int | None = None) -> list[Row]:
+        """The rows with these ids, in any state and in the same order. An id with no row is left out."""
         wanted = list(ids)
-        return self.catalog.read(lambda: reader.by_ids(self.catalog, wanted))
+        return self.catalog.read(lambda: reader.by_ids(self.catalog, wanted, as_of))
+
+    def current(self, post_ids: Iterable[int]) -> dict[int, Row]:
+        """Each post's current or hidden row, by post id. An erased post is left out."""
+        wanted = list(post_ids)
+        rows = self.catalog.read(lambda: reader.of_posts(self.catalog, wanted, leading=True))
+        return {row.post_id: row for row in rows}
+
+    def versions(self, post_id: int) -> list[Row]:
+        """The post's rows that are not erased, in id order."""
+        return self.catalog.read(lambda: reader.of_posts(self.catalog, [post_id]))
+
+    def urls(self, post_ids: Iterable[int]) -> dict[int, list[str]]:
+        """Each post's URLs: that of its current row, and then the others, sorted."""
+        wanted = list(post_ids)
+        return self.catalog.read(lambda: reader.urls(self.catalog, wanted))
+
+    def posts_at(self, url: str) -> list[Row]:
+        """The current or hidden row of each post that has this URL, in any of its usual spellings."""
+        return self.catalog.read(lambda: reader.at_url(self.catalog, clean_url(url)))
 
     def find(self, title: object, author: object = "", url: object = "") -> Row | None:
         """The row that this item would be a duplicate of. `url` matters only when there is no author."""
@@ -150,21 +238,44 @@ class Store:
             return None
         return self.catalog.read(lambda: reader.by_key(self.catalog, record.key))
 
-    def position(self, id: int | None = None) -> Position:
-        """The place in the change feed just after the row `id`, or after the last row."""
+    def changes(self, after: int = 0, limit: int = _PAGE) -> list[Change]:
+        """The entries of the change log after that number. They become visible in order, with no gaps."""
+        self.catalog.refresh()
+        return changes.read(self.catalog, after, limit)
+
+    def last_change(self) -> int:
+        self.catalog.refresh()
+        return changes.head(self.catalog)[1]
+
+    def head(self) -> Position:
+        """The place after the last row and the last change, as of one moment."""
+        self.catalog.refresh()
+        return self.position(*changes.head(self.catalog))
+
+    def position(self, id: int | None = None, change: int = 0) -> Position:
+        """The place just after the row `id`, or after the last row, and after the change `change`."""
         item_id = self.last_id() if id is None else id
-        rows = self.get([item_id])
-        return self.position_of(rows[0]) if rows else Position(self.catalog.identity, item_id)
+        rows = self.catalog.read(lambda: reader.stored_rows(self.catalog, [item_id]))
+        position = self.position_of(rows[item_id]) if rows else Position(self.catalog.identity, item_id)
+        if not change:
+            return position
+        found = changes.read(self.catalog, change - 1, 1)
+        checksum = f"{microseconds(found[0].changed_at):x}" if found else ""
+        return replace(position, change=change, change_mark=checksum)
 
     def position_of(self, row: Row) -> Position:
         """Like `position(row.id)` for a row just read, with no query."""
         return Position.at(self.catalog.identity, row)
 
     def holds(self, position: Position) -> bool:
-        """False if the position is another store's, or a restore has taken its row away."""
+        """False if the position is another store's, or a restore has taken its row or its change away."""
         if position.id == 0 and not position.store:  # Taken before the store was made.
             return True
-        return self.position(position.id) == position and position.id <= self.catalog.head.last_id
+        if self.position(position.id, position.change) != position:
+            return False
+        return position.id <= self.catalog.head.last_id and bool(position.change_mark) == bool(
+            position.change
+        )
 
     def activity(self, since: datetime, step_minutes: int = 1) -> list[Activity]:
         """New and duplicate items from the minute of `since` on, oldest first. Quiet steps are left out."""
@@ -181,7 +292,7 @@ class Store:
     def due_for_check(
         self, checked_before: datetime, after: CheckOrder | None = None, limit: int = _PAGE
     ) -> list[Row]:
-        """Up to `limit` rows not checked since `checked_before`: never checked first, then oldest check.
+        """Up to `limit` current rows not checked since `checked_before`: never checked first, then oldest.
 
         For the next page, pass the last row's `check_order` as `after`. Only an empty page is the end.
         """

@@ -1,25 +1,27 @@
-"""Checking every row of every shard: ids, ranges, keys, duplicates and filters. Crawls may go on meanwhile.
+"""Checking every row of every shard: ids, keys, duplicates, filters and posts. Crawls may go on meanwhile.
 
 It takes two passes, in constant memory. The first reads each shard's rows in id order. The second reads the
 key indexes of all shards side by side, a range of `splitmd5` at a time, and trusts no filter.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from rbloom import Bloom
 
 from shardcrawl.pipelines.clean import clean_author, clean_title
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.hosts import host_of
-from shardcrawl.pipelines.key import make_key
-from shardcrawl.pipelines.store import filters, schema
+from shardcrawl.pipelines.key import make_key, url_hash
+from shardcrawl.pipelines.store import aliases, details, erasing, filters, schema, verify_posts
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Progress, Shard
-from shardcrawl.pipelines.store.database import MissingTableError, from_sql_time
+from shardcrawl.pipelines.store.database import from_sql_time
+from shardcrawl.pipelines.store.details import Details
 from shardcrawl.pipelines.store.lookup import split_ranges
+from shardcrawl.pipelines.store.rows import ERASING
 from shardcrawl.pipelines.store.store import Store
 
 EXAMPLES = 5
@@ -39,7 +41,40 @@ KINDS = {
     "value": ("rows have a bad host, time or `extra`", "Correct them in SQL."),
     "duplicate": ("rows repeat the key of an earlier row", "Export and load into a new store."),
     "filter": ("the filter is damaged or lacks keys", _REBUILD),
+    "alias": ("rows cannot be found by their URL", _RESTORE),
+    "post": ("the rows of posts do not fit together", _RESTORE),
+    "sighting": ("sightings do not fit their URL or post", _RESTORE),
+    "log": ("the change log does not fit the rows", _RESTORE),
+    "erased": (
+        "erased rows hold text, as after a shard was restored alone",
+        "Run `shardcrawl erase --id ID --yes`.",
+    ),
 }
+
+
+class _Stored(NamedTuple):
+    """A row's columns, whatever they hold."""
+
+    id: int
+    title: Any
+    author: Any
+    url: Any
+    host: Any
+    extra: Any
+    cause: Any
+    splitmd5: int
+    md5: str
+    sha1: int
+    crawled_at: Any
+    checked_at: Any
+    failed_at: Any
+
+    @property
+    def has_text(self) -> bool:
+        return any((self.title, self.author, self.url, self.host, self.extra, self.cause))
+
+
+_SELECT = f"SELECT {', '.join(_Stored._fields)} FROM {{}}"
 
 
 @dataclass
@@ -74,7 +109,7 @@ def rebuild_filters(store: Store, progress: Progress = lambda *_: None) -> int:
 
 
 def _rebuild_filter(catalog: Catalog, number: int) -> None:
-    shard = _current(catalog, number)
+    shard = catalog.shard(number)
     filters.publish(catalog, shard, filters.build(catalog, shard))
 
 
@@ -83,15 +118,9 @@ def verify(store: Store, progress: Progress = lambda *_: None) -> Report:
     return _Verifier(store, progress).run()
 
 
-def _current(catalog: Catalog, number: int) -> Shard:
-    for shard in catalog.shards:
-        if shard.number == number:
-            return shard
-    raise FormatError("The store was replaced during the check. Run it again.")
-
-
 class _Verifier:
     def __init__(self, store: Store, progress: Progress) -> None:
+        self._store = store
         self._catalog = store.catalog
         self._progress = progress
         # Each shard as of one head. A shard that was opened just after it has no rows to check.
@@ -114,6 +143,11 @@ class _Verifier:
             except FormatError as error:
                 self._found("table", shard.name, str(error).split(". ")[0])
         self._check_duplicates(readable)
+        if self._catalog.has_posts:
+            for kind, example in verify_posts.problems(self._catalog.primary, self._last_id):
+                self._found(kind, "", example)
+        if erasing.withdrawn(self._store):
+            self._report.notes.append("An erase has not finished. Run it again.")
         self._report.problems = list(self._problems.values())
         return self._report
 
@@ -122,14 +156,6 @@ class _Verifier:
         problem.count += count
         if len(problem.examples) < EXAMPLES:
             problem.examples.append(example)
-
-    def _query(self, shard: Shard, sql: str, values: Sequence[Any]) -> Sequence[tuple[Any, ...]]:
-        """Ask a shard, wherever it has moved to since the check began."""
-        catalog = self._catalog
-        try:
-            return catalog.database(shard).query(sql, values)
-        except MissingTableError:
-            return catalog.read(lambda: catalog.database(_current(catalog, shard.number)).query(sql, values))
 
     def _check_catalog(self) -> None:
         end = 0
@@ -141,6 +167,10 @@ class _Verifier:
                 self._found("catalog", shard.name, f"it is {shard.state} at last id {self._last_id}")
             if shard.old_server is not None:
                 self._report.notes.append(f"{shard.name} still has its old table. Run its move again.")
+            if shard.version < schema.VERSION:
+                self._report.notes.append(
+                    f"{shard.name} is in an old format. Run `shardcrawl shards migrate`."
+                )
             end = shard.last_id
         if self._last_id > end:
             self._found("catalog", "", f"no shard holds ids {end + 1} to {self._last_id}")
@@ -162,37 +192,61 @@ class _Verifier:
     def _check_rows(self, shard: Shard) -> None:
         bloom = self._filter(shard)
         expected, end = shard.first_id, shard.first_id + shard.rows - 1
-        for row in self._rows(shard):
-            item_id, title, author, url, host, splitmd5, md5, sha1, extra, *times = row
-            if not shard.first_id <= item_id <= end:
-                if not self._came_later(shard, item_id):
-                    self._found("range", shard.name, f"id {item_id}")
-                continue
-            self._check_gap(shard, expected, item_id)
-            expected = item_id + 1
-            self._report.rows += 1
-            if not _has_its_key(title, author, url, (splitmd5, md5, sha1)):
-                self._found("key", shard.name, f"id {item_id}")
-                continue
-            if bloom is not None and filters.fingerprint(md5, sha1) not in bloom:
-                self._found("filter", shard.name, f"id {item_id}")
-            if host != host_of(url) or not _is_readable(extra, times):
-                self._found("value", shard.name, f"id {item_id}")
+        for page in self._pages(shard):
+            known = details.read(self._catalog, (row.id for row in page))
+            sound = []
+            for row in page:
+                if not shard.first_id <= row.id <= end:
+                    if not self._came_later(shard, row.id):
+                        self._found("range", shard.name, f"id {row.id}")
+                    continue
+                self._check_gap(shard, expected, row.id)
+                expected = row.id + 1
+                self._report.rows += 1
+                if kind := self._fault(shard, row, known.get(row.id)):
+                    self._found(kind, shard.name, f"id {row.id}")
+                else:
+                    sound.append(row)
+            self._check_findable(shard, bloom, sound)
         self._check_gap(shard, expected, end + 1)
 
-    def _rows(self, shard: Shard) -> Iterator[tuple[Any, ...]]:
-        sql = (
-            "SELECT id, title, author, url, host, splitmd5, md5, sha1, extra, "
-            f"crawled_at, checked_at, failed_at FROM {shard.name} WHERE id > ? ORDER BY id LIMIT {_PAGE}"
-        )
+    def _fault(self, shard: Shard, row: _Stored, known: Details | None) -> str | None:
+        if known and known.is_erased:
+            if known.state == ERASING or not row.has_text:
+                return None
+            # It may have been wiped since the page was read.
+            [again] = self._catalog.query_shard(shard.number, f"{_SELECT} WHERE id = ?", [row.id])
+            return "erased" if _Stored(*again).has_text else None
+        if not _has_its_key(row, known.variant if known else ""):
+            return "key"
+        if row.host != host_of(row.url) or not _is_readable(row):
+            return "value"
+        return None
+
+    def _check_findable(self, shard: Shard, bloom: Bloom | None, rows: list[_Stored]) -> None:
+        has_aliases = shard.version >= schema.POSTS_VERSION
+        alias_of = {row.id: url_hash(row.url) for row in rows if row.url and has_aliases}
+        found = aliases.find(self._catalog.primary, [(shard.number, None)], set(alias_of.values()))
+        for row in rows:
+            hashes = [filters.fingerprint(row.md5, row.sha1)]
+            if row.id in alias_of:
+                if row.id not in found[alias_of[row.id]]:
+                    self._found("alias", shard.name, f"id {row.id}")
+                    continue
+                hashes.append(alias_of[row.id])
+            if bloom is not None and not all(value in bloom for value in hashes):
+                self._found("filter", shard.name, f"id {row.id}")
+
+    def _pages(self, shard: Shard) -> Iterator[list[_Stored]]:
+        sql = f"{_SELECT} WHERE id > ? ORDER BY id LIMIT {_PAGE}"
         after = -(2**63)
         while True:
-            page = self._query(shard, sql, [after])
-            yield from page
+            page = [_Stored(*row) for row in self._catalog.query_shard(shard.number, sql, [after])]
+            yield page
             self._progress("checking rows", self._report.rows, self._last_id)
             if len(page) < _PAGE:
                 return
-            after = page[-1][0]
+            after = page[-1].id
 
     def _came_later(self, shard: Shard, item_id: int) -> bool:
         if not shard.first_id <= item_id <= shard.last_id:
@@ -211,8 +265,10 @@ class _Verifier:
         for bounds in split_ranges(self._last_id):
             first_ids: dict[tuple[Any, ...], int] = {}
             for shard in shards:
-                sql = f"SELECT id, splitmd5, md5, sha1 FROM {shard.name} WHERE splitmd5 BETWEEN ? AND ?"
-                for row in sorted(self._query(shard, sql, bounds), key=lambda row: row[0]):
+                sql = "SELECT id, splitmd5, md5, sha1 FROM {} WHERE splitmd5 BETWEEN ? AND ?"
+                for row in sorted(
+                    self._catalog.query_shard(shard.number, sql, bounds), key=lambda row: row[0]
+                ):
                     if row[1:] in first_ids:
                         self._found("duplicate", shard.name, f"id {row[0]} repeats {first_ids[row[1:]]}")
                     else:
@@ -221,20 +277,18 @@ class _Verifier:
             self._progress("looking for duplicates", min(done, self._last_id), self._last_id)
 
 
-def _has_its_key(title: object, author: object, url: object, key: tuple[Any, ...]) -> bool:
+def _has_its_key(row: _Stored, variant: str) -> bool:
     """Text that is not clean counts as a wrong key too: the same item, crawled again, would get another."""
-    if not (isinstance(title, str) and isinstance(author, str) and isinstance(url, str)):
+    if not all(isinstance(text, str) for text in (row.title, row.author, row.url)):
         return False
-    return make_key(title, author, url) == key and (clean_title(title), clean_author(author)) == (
-        title,
-        author,
-    )
+    is_clean = clean_title(row.title) == row.title and clean_author(row.author) == row.author
+    return is_clean and make_key(row.title, row.author, row.url, variant) == (row.splitmd5, row.md5, row.sha1)
 
 
-def _is_readable(extra: Any, times: list[Any]) -> bool:
+def _is_readable(row: _Stored) -> bool:
     try:
-        for text in filter(None, times):
+        for text in filter(None, (row.crawled_at, row.checked_at, row.failed_at)):
             from_sql_time(text)
-        return not extra or isinstance(json.loads(extra), dict)
+        return not row.extra or isinstance(json.loads(row.extra), dict)
     except (ValueError, TypeError):
         return False

@@ -1,26 +1,31 @@
-"""Adding a batch: drop the duplicates, give out ids, and roll over to new shards, in one transaction.
+"""Saving a batch in one transaction: place each record, give out ids, and roll over to new shards.
 
-Sealed shards never gain a key, so they are asked before the lock. Under the lock, only the open shard and any
-shard sealed in between remain to be asked. Ids are given out under the lock and committed with it, so they
-have no gaps and become visible in order.
+Ids are given out under the write lock and committed with it, so they have no gaps and become visible
+in order.
 """
 
 import json
 import logging
 import time
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from shardcrawl.pipelines.errors import FormatError, ShardcrawlError, UnavailableError
-from shardcrawl.pipelines.key import Key
 from shardcrawl.pipelines.record import Record
-from shardcrawl.pipelines.store import filters, schema
-from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Head, Shard
+from shardcrawl.pipelines.store import aliases, filters, schema
+from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Head
 from shardcrawl.pipelines.store.database import MissingTableError, to_sql_time
-from shardcrawl.pipelines.store.lookup import held, held_by_sealed
+from shardcrawl.pipelines.store.gathering import Gathering
+from shardcrawl.pipelines.store.names import without_erased
+from shardcrawl.pipelines.store.placing import DUPLICATE, REFUSED, Placer
+from shardcrawl.pipelines.store.posts import Posts
+from shardcrawl.pipelines.store.rows import Outcome
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _INSERT = (
     "INSERT INTO {} (id, title, author, url, host, crawled_at, is_valid, checked_at, "
@@ -32,6 +37,10 @@ _FILTER_RETRY_SECONDS = 5
 class _TablesNeeded(Exception):
     def __init__(self, numbers: range) -> None:
         self.numbers = numbers
+
+
+class _NamesChanged(Exception):
+    """An author was erased after the batch's keys were looked up."""
 
 
 class Writer:
@@ -46,27 +55,42 @@ class Writer:
             "store_activity", ["minute"], add=["new_items", "duplicates"]
         )
 
-    def add(self, records: Sequence[Record]) -> list[int | None]:
-        if not records:
-            return []
-        batch: dict[Key, Record] = {}
-        for record in records:
-            batch.setdefault(record.key, record)
+    def save(self, records: Sequence[Record]) -> list[Outcome]:
+        return self._repeated(lambda: self._save(records)) if records else []
+
+    def amend(self, ids: Sequence[int], work: Callable[[Posts], T], keys_of: Sequence[Record] = ()) -> T:
+        """Let `work` change the rows `ids`, and those with the keys of `keys_of`, in one transaction."""
+
+        def attempt() -> T:
+            gathering = Gathering(self._catalog, self._cache.sealed(), keys_of)
+            with self._primary.transaction():
+                self._catalog.refresh(lock=True)
+                posts = gathering.finish()
+                posts.load(ids)
+                result = work(posts)
+                self._write(posts)
+            return result
+
+        return self._repeated(attempt)
+
+    def _repeated(self, attempt: Callable[[], T]) -> T:
         self._made = range(0)
         while True:
             token = self._catalog.head.token
             try:
-                ids = self._store(dict(batch), len(records))
+                result = attempt()
                 break
             except _TablesNeeded as needed:
                 schema.make_shard_tables(self._primary, needed.numbers)
                 self._made = needed.numbers
+            except _NamesChanged:
+                pass
             except (MissingTableError, UnavailableError):
                 # The shard may have left that server since we last read the catalog.
                 if not self._moved_since(token):
                     raise
         self._tend_filters()
-        return [ids.pop(record.key, None) for record in records]
+        return result
 
     def _moved_since(self, token: str) -> bool:
         before = {shard.number: shard.server for shard in self._catalog.shards}
@@ -74,58 +98,50 @@ class Writer:
         after = {shard.number: shard.server for shard in self._catalog.shards}
         return self._catalog.head.token != token and not before.items() <= after.items()
 
-    def _store(self, batch: dict[Key, Record], offered: int) -> dict[Key, int]:
+    def _save(self, offered: Sequence[Record]) -> list[Outcome]:
         catalog = self._catalog
-        everything = dict(batch)
-        asked = self._drop_sealed(batch)
+        erased = catalog.erased_names
+        records = [without_erased(record, erased) for record in offered] if erased else offered
+        gathering = Gathering(catalog, self._cache.sealed(), list(filter(None, records)))
         with self._primary.transaction():
-            if catalog.refresh(lock=True):
-                if not {shard.seal for shard, _ in asked} <= {shard.seal for shard in catalog.shards}:
-                    # A backup was restored. What the lost shards held is no longer a duplicate.
-                    batch, asked = everything, []
-                seals = {shard.seal for shard, _ in asked}
-                unasked = [shard for shard in catalog.shards if shard.seal not in seals]
-            else:
-                unasked = catalog.shards[len(asked) :]
-            for key in held(catalog.servers, [(shard, list(batch)) for shard in unasked]):
-                del batch[key]
-            first = catalog.head.last_id + 1
-            if batch:
-                self._insert(list(batch.values()))
-            counts = (int(time.time()) // 60, len(batch), offered - len(batch))
+            if catalog.refresh(lock=True) and catalog.erased_names != erased:
+                raise _NamesChanged
+            posts = gathering.finish()
+            placer = Placer(posts)
+            outcomes = []
+            for record in records:
+                if record is None:
+                    outcomes.append(REFUSED)
+                elif gathering.is_plain_repeat(record):
+                    outcomes.append(DUPLICATE)
+                else:
+                    outcomes.append(placer.place(record))
+            self._write(posts)
+            counts = (int(time.time()) // 60, len(posts.new_rows), len(records) - len(posts.new_rows))
             self._primary.executemany(self._count_sql, [counts])
-        return dict(zip(batch, range(first, first + len(batch)), strict=True))
+        return outcomes
 
-    def _drop_sealed(self, batch: dict[Key, Record]) -> Sequence[tuple[Shard, object]]:
-        """Take out of `batch` what sealed shards hold, and return those shards."""
-        sealed = self._cache.sealed()
-        if not sealed:
-            return sealed
-        keys = {filters.fingerprint(key.md5, key.sha1): key for key in batch}
-        # A first hit is nearly always true, so the older filters are tried only if it proves false.
-        for every_hit in (False, True):
-            questions = []
-            hit: dict[int, Key] = {}
-            for shard, bloom in sealed:
-                hits = list(keys if bloom is None else filter(bloom.__contains__, keys))
-                if hits:
-                    questions.append((shard, [keys[value] for value in hits]))
-                    if bloom is not None and not every_hit:
-                        hit |= {value: keys.pop(value) for value in hits}
-            for key in held_by_sealed(self._catalog.servers, questions):
-                del batch[key]
-            keys = {value: key for value, key in hit.items() if key in batch}
-            if not keys:
-                break
-        return sealed
+    def _write(self, posts: Posts) -> None:
+        plan = self._plan(len(posts.new_rows))
+        posts.write()
+        if posts.new_rows:
+            self._insert(posts.new_rows, plan)
+        if posts.new_aliases:
+            # The alias of an older row joins the open shard's group, or that of the shard to be opened next.
+            numbers = [number for number, _ in plan] or [len(self._catalog.shards) + 1]
+            ends = [last_id for _, last_id in plan]
+            rows = [
+                (numbers[bisect_left(ends, row_id)], alias, row_id) for alias, row_id in posts.new_aliases
+            ]
+            aliases.insert(self._primary, rows)
 
-    def _insert(self, records: list[Record]) -> None:
+    def _insert(self, records: list[Record], plan: list[tuple[int, int]]) -> None:
         """Write new rows from the next id on. The caller holds the lock."""
         head = self._catalog.head
         now = to_sql_time(datetime.now(UTC).replace(microsecond=0))
         limit = self._primary.max_row_bytes()
         rows = [_values(n, record, now, limit) for n, record in enumerate(records, head.last_id + 1)]
-        for number, last_id in self._plan(len(rows)):
+        for number, last_id in plan:
             room = last_id - head.last_id
             part, rows = rows[:room], rows[room:]
             self._primary.executemany(_INSERT.format(schema.table_name(number)), part)
@@ -185,7 +201,7 @@ class Writer:
 
 
 def _values(item_id: int, record: Record, now: str, limit: int) -> tuple[Any, ...]:
-    title, author, url, host, key, extra, crawled_at, is_valid, checked_at = record
+    title, author, url, host, key, extra, crawled_at, is_valid, checked_at = record[:9]
     if extra and 4 * (len(extra) + len(title) + len(author) + len(url) + len(host)) > limit:
         extra = _fitting_extra(record, limit)
     return (

@@ -15,8 +15,8 @@ async def add(committer, *numbers):
 
 def test_items_that_arrive_together_share_a_commit(tmp_path):
     store, batches = open_store(Config({"DATA_DIR": tmp_path})), []
-    real_add = store.add
-    store.add = lambda batch: batches.append(len(batch)) or real_add(batch)
+    real_save = store.save
+    store.save = lambda batch: batches.append(len(batch)) or real_save(batch)
     with store:
         assert asyncio.run(add(Committer(store, 0), *range(50), 0)) == [*range(1, 51), None]
     assert batches == [51]

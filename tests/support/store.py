@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from shardcrawl.pipelines.items import PageItem
 from shardcrawl.pipelines.store import Record
 from shardcrawl.pipelines.store.verify import verify
 from tests.support.servers import find_program
@@ -16,6 +17,12 @@ def post(number, **fields):
 
 def posts(first, last):
     return [post(number) for number in range(first, last + 1)]
+
+
+def page(title, path, published=None, site="https://a.example", fetched="", author="Ann", **more):
+    """What a spider read on a post's own page. With `fetched`, `path` is the page's canonical link."""
+    fields = {"title": title, "author": author, "url": site + path, "published_at": published}
+    return Record.from_item(PageItem(fields, fetched_url=site + (fetched or path), **more))
 
 
 def assert_holds_exactly(store, records):

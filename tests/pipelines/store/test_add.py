@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.store import Record, filters
+from shardcrawl.pipelines.store.gathering import Gathering
 from shardcrawl.pipelines.store.lookup import lookup_sql
 from shardcrawl.pipelines.store.writer import Writer
 from tests.support.store import assert_holds_exactly, in_threads, post, posts
@@ -164,14 +165,14 @@ def test_two_writers_in_opposite_order_never_deadlock(connect):
 def test_a_shard_sealed_between_the_lookup_and_the_lock_is_asked(connect, monkeypatch):
     slow, fast = connect(), connect()
     slow.add(posts(1, 12))
-    look = slow._writer._drop_sealed
+    look = Gathering._ask_sealed
 
-    def overtaken(batch):
-        asked = look(batch)
+    def overtaken(gathering, sealed):
+        monkeypatch.undo()
+        look(gathering, sealed)
         fast.add(posts(13, 33))
-        return asked
 
-    monkeypatch.setattr(slow._writer, "_drop_sealed", overtaken)
+    monkeypatch.setattr(Gathering, "_ask_sealed", overtaken)
     assert slow.add([post(15), post(25), post(33), post(34)]) == [None, None, None, 34]
 
 
@@ -179,8 +180,8 @@ def test_a_failed_batch_leaves_nothing_behind(store, monkeypatch):
     store.add(posts(1, 5))
     insert = Writer._insert
 
-    def fail_late(writer, records):
-        insert(writer, records)
+    def fail_late(*arguments):
+        insert(*arguments)
         store.database.query("SELECT 1")  # Sends what was queued.
         raise UnavailableError("Away.")
 
@@ -198,7 +199,7 @@ def test_a_filter_never_decides_that_an_item_is_a_duplicate(store):
     bits = filters.fetch(store.catalog, shard)
     filters.publish(store.catalog, shard, bits[:8] + b"\xff" * (len(bits) - 8))
     store.last_id()
-    [(_, bloom), _] = store._writer._cache.sealed()
+    [(_, bloom), _] = store.writer._cache.sealed()
     assert filters.fingerprint(*post(21).key[1:]) in bloom
     # The false hit for the first of these must not hide the true hit in the older shard.
     assert store.add([post(1), post(20), post(21)]) == [None, None, 21]

@@ -22,8 +22,8 @@ from shardcrawl.pipelines.store.writer import Writer
 
 store = open_store(Config({"STORE_URL": sys.argv[1], "SHARD_SIZE": 10, "STORE_LOCK_SECONDS": 2}))
 insert = Writer._insert
-def signalled(writer, records):
-    insert(writer, records)
+def signalled(*arguments):
+    insert(*arguments)
     store.database.query("SELECT 1")
     Writer._insert = insert
     os.kill(os.getpid(), int(sys.argv[2]))
@@ -41,15 +41,15 @@ def test_idle_connections_are_closed_and_the_server_restarts_mid_batch(open_at, 
     wait_until(lambda: not spare_server.query(sessions, [session]), step=0.5)
     assert store.add([post(2)]) == [2]
 
-    insert = store._writer._insert
+    insert = store.writer._insert
 
-    def crash_before_commit(records):
-        insert(records)
+    def crash_before_commit(*records):
+        insert(*records)
         store.database.query("SELECT 1")
         monkeypatch.undo()
         spare_server.crash()
 
-    monkeypatch.setattr(store._writer, "_insert", crash_before_commit)
+    monkeypatch.setattr(store.writer, "_insert", crash_before_commit)
     with pytest.raises(UnavailableError, match=f"Cannot reach MySQL at 127.0.0.1:{spare_server.port}"):
         store.add(posts(1, 25))
     spare_server.start()
@@ -101,7 +101,7 @@ def test_batches_and_filters_are_cut_to_the_servers_packet_size(open_at, spare_s
     assert store.add(records) == list(range(1, 3001))
     store.database.execute("UPDATE store_head SET last_id = 249999")
     store.add([post(0)])
-    [(_, bloom)] = store._writer._cache.sealed()
+    [(_, bloom)] = store.writer._cache.sealed()
     assert bloom.size_in_bits / 8 > 2 * 256 * 1024
     assert store.add(records) == [None] * 3000
 

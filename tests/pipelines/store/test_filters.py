@@ -14,8 +14,8 @@ def cached(tmp_path):
 def test_a_filter_is_small_and_rarely_wrong(connect):
     store = connect(SHARD_SIZE=5000)
     store.add(posts(1, 5000))
-    [(shard, bloom)] = store._writer._cache.sealed()
-    assert len(filters.fetch(store.catalog, shard)) <= 2.5 * 5000
+    [(shard, bloom)] = store.writer._cache.sealed()
+    assert len(filters.fetch(store.catalog, shard)) <= 2.5 * 10_000  # A key and a URL for each row.
     hits = [filters.fingerprint(*record.key[1:]) in bloom for record in posts(1, 15_000)]
     assert all(hits[:5000]) and sum(hits[5000:]) < 10
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
-from shardcrawl.pipelines.store import mysql, schema
+from shardcrawl.pipelines.store import mysql, schema, upgrade
 from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 from tests.support.servers import MysqlServer, free_port, make_certificate
 from tests.support.store import in_threads, post, posts
@@ -36,18 +36,20 @@ def test_an_upgrade_runs_once_keeps_rows_and_stops_older_writers(store, connect,
 
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, step])
-        patch.setattr(schema, "VERSION", 2)
-        connect()
+        patch.setattr(schema, "VERSION", 3)
+        patch.setattr(upgrade, "VERSION", 3)
+        patch.setattr(upgrade, "STEPS", [*upgrade.STEPS, lambda catalog, number: iter([])])
+        assert [shard.version for shard in connect().shards()] == [3, 3]
         assert connect().add(posts(1, 16)) == [None] * 15 + [16]
     for older in (connect, lambda: connect(read_only=True), lambda: store.add([post(17)])):
-        with pytest.raises(FormatError, match=r"format 2, from a newer release.*Upgrade shardcrawl"):
+        with pytest.raises(FormatError, match=r"format 3, from a newer release.*Upgrade shardcrawl"):
             older()
 
 
 def test_a_shard_from_a_newer_release_is_refused(store, connect):
     store.add([post(1)])
-    store.database.execute("UPDATE store_shards SET version = 2")
-    with pytest.raises(FormatError, match="items_0001 has format 2"):
+    store.database.execute("UPDATE store_shards SET version = 3")
+    with pytest.raises(FormatError, match="items_0001 has format 3"):
         connect()
 
 

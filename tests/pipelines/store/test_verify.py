@@ -27,7 +27,7 @@ DAMAGE = {
     "bad extra": (["UPDATE items_0001 SET extra = '{' WHERE id = 2"], [("value", "items_0001", 1)]),
     "duplicate across shards": (
         ["DELETE FROM items_0003 WHERE id = 24", COPY.format("items_0003", 24, "items_0001", 4)],
-        [("duplicate", "items_0003", 1)],
+        [("alias", "items_0003", 1), ("duplicate", "items_0003", 1)],
     ),
     "changed filter": (
         ["UPDATE store_filters SET bits = 'x' WHERE shard = 2"],
