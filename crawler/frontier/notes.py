@@ -74,6 +74,23 @@ class Parent:
     fingerprint: int
 
 
+@dataclass(frozen=True, slots=True)
+class Renders:
+    proven: bool = False  # A browser has found more on such a page than plain HTTP did.
+    misses: int = 0  # The renders in a row that found nothing more.
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    places: list[str]  # The first few paths that showed it.
+    lasts: bool = False  # Waiting did not make it go away.
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    wall: str  # The name of a `Wall`.
+
+
 # Release 0.1.0 wrote these notes with no version.
 
 
@@ -111,6 +128,13 @@ PLAN = Note("plan", StoredPlan, 1, GONE_MS, renewed_by_reading=True)
 SITE_PLAN = Note("site", PlanId, 1, GONE_MS, renewed_by_reading=True, from_unversioned=_old_plan_id)
 # By the `site_of` name: the last plan that started on a part of this host.
 HOST_PLAN = Note("host", PlanId, 1, GONE_MS, renewed_by_reading=True, from_unversioned=_old_plan_id)
+
+# By the kind of page: what a browser was worth there. When the note has gone, a browser is tried again.
+RENDERS = Note("renders", Renders, 1, DAY_MS // 4)
+# By the `site_of` name and a short page's checksum: where that page was shown.
+NOTICE = Note("notice", Notice, 1, DAY_MS)
+# By its URL with no query: a wall that a site redirects to.
+GATE = Note("gate", Gate, 1, DAY_MS // 24)
 
 # With no key: how far the recheck has come, and the lock under which a node moves that on.
 RECHECK_PASS = Note("recheck:pass", RecheckPass, 1, GONE_MS)
