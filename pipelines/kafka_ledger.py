@@ -23,18 +23,18 @@ _RUNS_KEPT = 200  # The items of a forgotten run are counted from the store, if 
 class Ledger:
     topic_id: str = ""  # Kafka gives a topic a new id when it is made again.
     published: int = 0  # Kafka has confirmed every id up to this one.
-    claimed: str = ""  # The `Position` of the highest claim.
+    last_change: int = 0  # The same, for the entries of the change log.
+    claimed: str = ""  # The store's head at the last claim, as a `Position`.
     claims: dict[str, int] = field(default_factory=dict)  # The last id of each run, oldest run first.
 
     def fits(self, store: Store) -> bool:
         """False if the items were restored or replaced without this table."""
         return not self.claimed or store.holds(Position.parse(self.claimed))
 
-    def claim(self, run: str, position: Position) -> None:
-        self.claims[run] = position.id
+    def claim(self, run: str, last_id: int, head: Position) -> None:
+        self.claims[run] = last_id
         self.claims = dict(list(self.claims.items())[-_RUNS_KEPT:])
-        if not self.claimed or Position.parse(self.claimed).id < position.id:
-            self.claimed = str(position)
+        self.claimed = str(head)
 
 
 def _first_tables(database: Database) -> None:
@@ -49,7 +49,11 @@ def _first_tables(database: Database) -> None:
     )
 
 
-MIGRATIONS: list[Migration] = [_first_tables]
+def _add_last_change(database: Database) -> None:
+    """No table changes. The new format keeps out older releases, which would call the field damage."""
+
+
+MIGRATIONS: list[Migration] = [_first_tables, _add_last_change]
 
 
 def _read(database: Database, topic: str, lock: str = "") -> Ledger | None:

@@ -1,1 +1,1 @@
-"""The change feed as a Kafka topic, and the Spark job that counts it. Needs the `[stream]` extra."""
+"""Rows and posts as Kafka topics, and the Spark job that counts them. Needs the `[stream]` extra."""

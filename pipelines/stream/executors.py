@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from shardcrawl.pipelines.stream.messages import MalformedError, Message, decode
 from shardcrawl.pipelines.trends.ids import IdSet
-from shardcrawl.pipelines.trends.values import tally
+from shardcrawl.pipelines.trends.values import RowHours, post_hour, tally
+from shardcrawl.pipelines.trends.windows import hour_of
 
 REPORT = (-1, -1)
 MALFORMED_KEPT = 1000
@@ -30,12 +31,14 @@ class Report:
     """What a batch held, apart from its counts."""
 
     ids: IdSet = field(default_factory=IdSet)  # Those in the counts.
+    row_hours: RowHours = field(default_factory=dict)
     offsets: dict[str, int] = field(default_factory=dict)  # Past the last message, by partition.
     malformed: int = 0
     examples: list[Malformed] = field(default_factory=list)
 
     def update(self, other: "Report") -> None:
         self.ids |= other.ids
+        self.row_hours.update(other.row_hours)
         self.offsets = furthest(self.offsets, other.offsets)
         self.malformed += other.malformed
         self.examples = sorted(self.examples + other.examples)[:MALFORMED_KEPT]
@@ -49,8 +52,8 @@ def furthest(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
 class Sieve:
     """What the driver knows at the start of a batch."""
 
-    counted: IdSet
-    claims: dict[str, int]  # See `ledger`.
+    counted: IdSet  # With the erased rows, whose old messages still hold their text.
+    claims: dict[str, int]  # See `kafka_ledger`.
     offsets: dict[str, int]  # Malformed messages before these have been reported.
     shares: int
 
@@ -69,9 +72,9 @@ class Sieve:
                         excerpt = bytes(value or b"")[:_EXCERPT_BYTES]
                         report.examples.append(Malformed(partition, offset, str(error), excerpt))
                 continue
-            # The driver counts an item from the store if no whole, current message shows it.
-            current = message.id <= self.claims.get(message.run, 0)
-            if current and not message.clipped and message.id not in self.counted:
+            # The driver counts an item from the store if no whole message within a claim shows it.
+            is_claimed = message.id <= self.claims.get(message.run, 0)
+            if is_claimed and not message.clipped and message.id not in self.counted:
                 shares[message.id // 64 % self.shares].append(message)
         report.offsets = {str(partition): end for partition, end in ends.items()}
         yield 0, report
@@ -87,8 +90,12 @@ def count(parts: Iterable[tuple[int, Any]]) -> Iterator[tuple[tuple[int, int], A
         else:
             messages.update({message.id: message for message in part})
     report.ids = IdSet.of(messages)
+    for message in messages.values():
+        hour = post_hour(message) if message.is_current else None
+        if hour != hour_of(message.crawled_at):
+            report.row_hours[message.id] = hour
     yield REPORT, report
-    yield from tally(messages.values()).items()
+    yield from tally(message for message in messages.values() if message.is_current).items()
 
 
 def merge(one: Any, other: Any) -> Any:

@@ -1,11 +1,12 @@
 """The JSON message that stands for one row. docs/trends.md describes it for other consumers."""
 
 import json
-from datetime import datetime
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardcrawl.pipelines.clean import TITLE_LENGTH, encodable
 from shardcrawl.pipelines.hosts import HOST_LENGTH
+from shardcrawl.pipelines.moments import iso
 
 if TYPE_CHECKING:  # Executors have no database driver.
     from shardcrawl.pipelines.store import Row
@@ -31,9 +32,25 @@ class Message(NamedTuple):
     host: str
     crawled_at: datetime
     clipped: bool
+    published_at: date | None = None
+    is_archive: bool = False
+    is_current: bool = True
 
 
-def encode(row: "Row", store: str, run: str) -> bytes:
+def encode(row: "Row", store: str, run: str, urls: list[str] | None = None) -> bytes:
+    """With its post's `urls`, the message is one for the topic of posts."""
+    if row.state in ("erasing", "erased"):  # While it is being erased, its text is still in the store.
+        row = row._replace(
+            title="",
+            author="",
+            url="",
+            host="",
+            extra={},
+            splitmd5=0,
+            md5="",
+            published_at=None,
+            state="erased",
+        )
     fields: dict[str, Any] = {
         "version": VERSION,
         "store": store,
@@ -43,16 +60,24 @@ def encode(row: "Row", store: str, run: str) -> bytes:
         "author": row.author,
         "url": row.url,
         "host": row.host,
-        "crawled_at": row.crawled_at.isoformat().replace("+00:00", "Z"),
+        "crawled_at": iso(row.crawled_at),
         "splitmd5": row.splitmd5,
         "md5": row.md5,
         "extra": row.extra,
+        "post_id": row.post_id,
+        "published_at": iso(row.published_at) if row.published_at else None,
+        "is_archive": row.is_archive,
+        "state": row.state,
     }
+    if urls is not None:
+        fields |= {"urls": urls, "is_valid": row.is_valid}
     data = encodable(_encode(fields)).encode()
     if len(data) <= LARGEST_BYTES:
         return data
-    short = {"author": row.author[:_CLIPPED_LENGTH], "url": row.url[:_CLIPPED_LENGTH], "extra": {}}
-    return _encode(fields | short | {"clipped": True}).encode()
+    fields |= {"author": row.author[:_CLIPPED_LENGTH], "url": row.url[:_CLIPPED_LENGTH], "extra": {}}
+    if urls:
+        fields["urls"] = [fields["url"]]
+    return _encode(fields | {"clipped": True}).encode()
 
 
 def decode(data: bytes | None) -> Message:
@@ -73,9 +98,30 @@ def decode(data: bytes | None) -> Message:
         text = fields.get(name)
         if type(text) is not str or len(text) > longest or encodable(text) != text:
             raise MalformedError(f"`{name}` is not text of at most {longest:,} characters")
+    return Message(
+        item_id,
+        fields["run"],
+        fields["title"],
+        fields["author"],
+        fields["host"],
+        _time(fields, "crawled_at"),
+        bool(fields.get("clipped")),
+        _published(fields),
+        bool(fields.get("is_archive")),
+        fields.get("state", "current") == "current",
+    )
+
+
+def _time(fields: dict[str, Any], name: str) -> datetime:
     try:
-        crawled_at = datetime.fromisoformat(fields["crawled_at"])
-    except ValueError:
-        raise MalformedError("`crawled_at` is not an ISO 8601 time") from None
-    texts = fields["run"], fields["title"], fields["author"], fields["host"]
-    return Message(item_id, *texts, crawled_at, bool(fields.get("clipped")))
+        moment = datetime.fromisoformat(fields[name])
+    except (TypeError, ValueError):
+        raise MalformedError(f"`{name}` is not an ISO 8601 time") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _published(fields: dict[str, Any]) -> date | None:
+    if fields.get("published_at") is None:
+        return None
+    moment = _time(fields, "published_at")
+    return moment if "T" in fields["published_at"] else moment.date()

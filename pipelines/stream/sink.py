@@ -10,12 +10,13 @@ from shardcrawl.pipelines import kafka_ledger
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.kafka_ledger import Ledger
-from shardcrawl.pipelines.store import Position, Store
+from shardcrawl.pipelines.store import Store
 from shardcrawl.pipelines.stream import executors
 from shardcrawl.pipelines.stream.executors import MALFORMED_KEPT, REPORT, Report, Sieve, furthest
 from shardcrawl.pipelines.stream.lease import Lease
 from shardcrawl.pipelines.trends.batch import Batch
-from shardcrawl.pipelines.trends.counter import count_missing, current_state, tidy
+from shardcrawl.pipelines.trends.counter import count_changes, count_missing, current_state, tidy
+from shardcrawl.pipelines.trends.ids import IdSet
 from shardcrawl.pipelines.trends.state import State, locked
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ class Sink:
             if state.topic_id != topic_id:
                 state.topic_id, state.offsets = topic_id, {}
         self.offsets = state.offsets
+        self._erased = IdSet()
+        self._erased_as_of = state.last_change  # The rows of earlier changes are counted already.
 
     def close(self) -> None:
         """Wait for the batch in hand. The store is then free."""
@@ -62,14 +65,21 @@ class Sink:
             return ledger.published
 
     def fill(self, up_to: int) -> bool:
-        """Count from the store one batch of the ids that the topic did not bring. False if there are none."""
+        """Count from the store one batch of the ids that the topic did not bring, or else of the changes.
+
+        False if there is neither. Only the store knows what a changed row was counted under.
+        """
+        job = self._lease.job
         with self._current() as (state, ledger):
             up_to = min(up_to, ledger.published)
-            counted = count_missing(self._store, self._config, state, up_to, self._lease.job)
+            counted = count_missing(self._store, self._config, state, up_to, job)
+            if counted is None:
+                last_change = self._store.last_change()
+                return count_changes(self._store, self._config, state, last_change, job) is not None
         if counted:
             logger.warning("%d items had no usable message in Kafka. Counted them from the store.", counted)
             self.counted += counted
-        return counted is not None
+        return True
 
     @contextmanager
     def _current(self) -> Iterator[tuple[State, Ledger]]:
@@ -87,7 +97,8 @@ class Sink:
 
     def _try(self, records: Any) -> bool:
         with self._current() as (state, ledger):
-            sieve = Sieve(state.counted, ledger.claims, state.offsets, records.context.defaultParallelism)
+            passed_over = state.counted | self._erased_rows()
+            sieve = Sieve(passed_over, ledger.claims, state.offsets, records.context.defaultParallelism)
             counts = dict(
                 records.mapPartitions(sieve.sift)
                 .partitionBy(sieve.shares)
@@ -96,8 +107,9 @@ class Sink:
                 .collect()
             )
             report: Report = counts.pop(REPORT)
-            mark = Position.parse(ledger.claimed) if ledger.claimed else Position("", 0)
-            batch = Batch.of(counts, report.ids, mark, state)
+            batch = Batch.of(counts, report.ids, report.row_hours, self._store.head(), state)
+            if not ledger.fits(self._store):  # It was restored during the batch.
+                return False
             with locked(self._store.database) as latest:
                 self._lease.check(latest)
                 if latest.offsets != state.offsets or not batch.add(self._store.database, latest):
@@ -116,6 +128,12 @@ class Sink:
                 *report.examples[0][:3],
             )
         return True
+
+    def _erased_rows(self) -> IdSet:
+        while changes := self._store.changes(self._erased_as_of):
+            self._erased |= IdSet.of(change.row_id for change in changes if change.kind == "erase")
+            self._erased_as_of = changes[-1].number
+        return self._erased
 
     def _set_aside(self, state: State, report: Report) -> None:
         database = self._store.database

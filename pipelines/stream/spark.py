@@ -21,7 +21,7 @@ _EXECUTOR_FILES = (
     "clean.py",
     "errors.py",
     "hosts.py",
-    "key.py",
+    "moments.py",
     "stream/executors.py",
     "stream/messages.py",
     "trends/ids.py",

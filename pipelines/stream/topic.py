@@ -14,6 +14,8 @@ from shardcrawl.pipelines.extras import require
 _REPLY_SECONDS = 10
 _DELIVERY_SECONDS = 30
 _IDS_A_BLOCK = 1000  # Neighbouring ids share a partition, so that a consumer's set of ids stays a few ranges.
+# Left alone, Kafka may never compact a quiet topic, and erased text would stay.
+_COMPACTED = {"cleanup.policy": "compact", "max.compaction.lag.ms": str(24 * 3600 * 1000)}
 _REFUSALS = re.compile("AUTH|SASL|SSL|INVALID_(ARG|TOPIC|PARTITIONS|REPLICATION|CONFIG)|POLICY|TOO_LARGE")
 
 
@@ -24,11 +26,14 @@ class Layout:
 
 
 class Topic:
-    def __init__(self, config: Config) -> None:
-        self.name = config.text("KAFKA_TOPIC")
+    def __init__(self, config: Config, suffix: str = "", *, compacted: bool = False) -> None:
+        """With `compacted`, a topic that is made keeps the last message of each key, for ever."""
+        self.name = config.text("KAFKA_TOPIC") + suffix
+        self._settings = _COMPACTED if compacted else {}
         self.servers = config.text("KAFKA_SERVERS")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.name) or self.name in (".", ".."):
-            raise ConfigError(f"KAFKA_TOPIC is {self.name!r}. Use letters, digits, dots, - and _ only.")
+            setting = "KAFKA_TOPIC with KAFKA_POSTS_SUFFIX" if suffix else "KAFKA_TOPIC"
+            raise ConfigError(f"{setting} is {self.name!r}. Use letters, digits, dots, - and _ only.")
         if not re.fullmatch(r"[^\s,/@]+:[0-9]+(, *[^\s,/@]+:[0-9]+)*", self.servers):
             shown = hide_passwords(self.servers).rpartition("@")[2]
             raise ConfigError(f"KAFKA_SERVERS is {shown!r}. Set it to HOST:PORT, or several with commas.")
@@ -66,8 +71,8 @@ class Topic:
             answers = self._admin.list_offsets(wanted, request_timeout=_REPLY_SECONDS)
             return {str(part.partition): answer.result().offset for part, answer in answers.items()}
 
-    def send(self, layout: Layout, messages: Iterable[tuple[int, bytes]]) -> None:
-        """Send (id, message) pairs, and return once Kafka has confirmed them all."""
+    def send(self, layout: Layout, messages: Iterable[tuple[int, bytes | None]]) -> None:
+        """Send (id, message) pairs, and return once Kafka has confirmed them all. None is a tombstone."""
         if layout != self._producer_layout:
             self._producer = self._client(
                 self._kafka.Producer,
@@ -98,7 +103,7 @@ class Topic:
         self._producer_layout = layout
 
     def _create(self) -> None:
-        new = self._admin_api.NewTopic(self.name, self._partitions)
+        new = self._admin_api.NewTopic(self.name, self._partitions, config=self._settings)
         try:
             self._admin.create_topics([new], request_timeout=_REPLY_SECONDS)[self.name].result()
         except self._kafka.KafkaException as error:

@@ -1,9 +1,23 @@
-"""Exact counts of stored items by hour, and by host, author, title and term."""
+"""Exact counts of current posts by the hour in which they appeared, and by host, author, title and term."""
 
-from shardcrawl.pipelines.trends.counter import rebuild, update
+from shardcrawl.pipelines.trends.counter import forget, rebuild, update
 from shardcrawl.pipelines.trends.progress import Lag, lag
-from shardcrawl.pipelines.trends.queries import Point, Trend, rising, series, top
+from shardcrawl.pipelines.trends.queries import Point, Trend, rising, search_parameters, series, top
 from shardcrawl.pipelines.trends.values import KINDS
 from shardcrawl.pipelines.trends.windows import Window
 
-__all__ = ["KINDS", "Lag", "Point", "Trend", "Window", "lag", "rebuild", "rising", "series", "top", "update"]
+__all__ = [
+    "KINDS",
+    "Lag",
+    "Point",
+    "Trend",
+    "Window",
+    "forget",
+    "lag",
+    "rebuild",
+    "rising",
+    "search_parameters",
+    "series",
+    "top",
+    "update",
+]

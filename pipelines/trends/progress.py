@@ -13,19 +13,23 @@ from shardcrawl.pipelines.trends.state import usable
 class Lag:
     counter: Literal["default", "spark"]
     counted: int
-    behind: int  # Stored items that are not counted yet.
-    unpublished: int | None  # Stored items that KAFKA_TOPIC lacks. None if it was never published to.
+    behind: int  # Rows, and entries of the change log, that are not counted yet.
+    unpublished: int | None  # The same, that KAFKA_TOPIC lacks. None if it was never published to.
     set_aside: int  # Malformed messages.
 
 
 def lag(store: Store, config: Config) -> Lag:
     """Works on a read-only store, and asks neither Kafka nor Spark."""
     state, topic = usable(store), kafka_ledger.read(store, config.text("KAFKA_TOPIC"))
-    stored, counted = store.last_id(), len(state.counted)
+    head, counted = store.head(), len(state.counted)
+
+    def behind(rows: int, changes: int) -> int:
+        return max(head.id - rows, 0) + max(head.change - changes, 0)
+
     return Lag(
         counter="spark" if state.live_job else "default",
         counted=counted,
-        behind=max(stored - counted, 0),
-        unpublished=None if topic is None else max(stored - topic.published, 0),
+        behind=behind(counted, state.last_change),
+        unpublished=behind(topic.published, topic.last_change) if topic else None,
         set_aside=state.set_aside,
     )

@@ -31,7 +31,7 @@ def step(database: Database, horizons: Horizons) -> None:
     """Do one piece of what is due."""
     with locked(database) as state:
         if state.chore == "clear":
-            if all(_delete_some(database, table) for table in ("trend_hours", "trend_totals")):
+            if all(_delete_some(database, table) for table in ("trend_hours", "trend_totals", "trend_rows")):
                 state.chore = ""
         elif state.chore == "expire" or state.kept_from < horizons.kept_from:
             state.kept_from = max(state.kept_from, horizons.kept_from)

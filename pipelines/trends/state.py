@@ -2,6 +2,8 @@
 
 trend_totals  Items of all time for each kind and value.
 trend_hours   The same for each hour. Before `hourly_from`, a day's counts are under its first hour.
+trend_rows    The hour under which a counted row stands, or NULL if it adds nothing to the counts. A row that
+              stands under the hour of its crawl has no entry.
 trend_state   One row: a `State` as JSON. Its row lock is the counters' write lock.
 """
 
@@ -15,22 +17,23 @@ from typing import Literal
 
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.store import Database, Position, Store
-from shardcrawl.pipelines.store.database import Migration
 from shardcrawl.pipelines.trends.ids import IdSet
+from shardcrawl.pipelines.trends.migrations import MIGRATIONS
 from shardcrawl.pipelines.trends.values import DEFINITION
+from shardcrawl.pipelines.trends.windows import DAWN
 
 COMPONENT = "trends"
-_DAWN = -24 * 10**6  # An hour before any item.
 
 
 @dataclass
 class State:
     definition: int = DEFINITION
     counted: IdSet = field(default_factory=IdSet)
-    mark: str = ""  # A `Position` at or past every counted id. If the store lacks it, it was restored.
-    token: str = ""  # Changes with `counted`. Random: after a restore, a counter would repeat its values.
-    hourly_from: int = _DAWN
-    kept_from: int = _DAWN  # Earlier hours are in the totals only.
+    last_change: int = 0  # The entries of the change log up to this one are in the counts.
+    position: str = ""  # A `Position` at or past all that is counted. If the store lacks it, it was restored.
+    token: str = ""  # Changes with the counts. It is random, since a restore would make a number repeat.
+    hourly_from: int = DAWN
+    kept_from: int = DAWN  # Earlier hours are in the totals only.
     chore: Literal["", "clear", "expire"] = ""  # A deletion that takes several transactions is under way.
     job: str = ""  # The Spark job that counts, until the Unix time `job_until`.
     job_until: float = 0
@@ -48,38 +51,18 @@ class State:
 
     def fits(self, store: Store) -> bool:
         """False if the counts are of other rows than the store has now, or by older rules."""
-        return self.definition == DEFINITION and (not self.mark or store.holds(Position.parse(self.mark)))
+        if self.definition != DEFINITION:
+            return False
+        return not self.position or store.holds(Position.parse(self.position))
 
 
 def new_token() -> str:
     return secrets.token_hex(8)
 
 
-def _first_tables(database: Database) -> None:
-    mysql = database.dialect == "mysql"
-    name = "VARBINARY(24)" if mysql else "BLOB"
-    options = database.table_options if mysql else "WITHOUT ROWID"
-    by_count = "(kind, items DESC, name)"
-    database.execute(
-        f"CREATE TABLE IF NOT EXISTS trend_totals (kind TINYINT NOT NULL, name {name} NOT NULL, "
-        "items BIGINT NOT NULL, value VARCHAR(1000) NOT NULL, PRIMARY KEY (kind, name)"
-        f"{f', KEY trend_totals_top {by_count}' if mysql else ''}) {options}"
-    )
-    if not mysql:
-        database.execute(f"CREATE INDEX IF NOT EXISTS trend_totals_top ON trend_totals {by_count}")
-    database.execute(
-        "CREATE TABLE IF NOT EXISTS trend_hours (kind TINYINT NOT NULL, hour INT NOT NULL, "
-        f"name {name} NOT NULL, items INT NOT NULL, PRIMARY KEY (kind, hour, name)) {options}"
-    )
-    database.execute(
-        "CREATE TABLE IF NOT EXISTS trend_state (id INT NOT NULL PRIMARY KEY, state LONGTEXT NOT NULL) "
-        f"{database.table_options}"
-    )
-    if not database.query("SELECT 1 FROM trend_state"):
-        database.execute("INSERT INTO trend_state (id, state) VALUES (1, ?)", [_dump(State().cleared())])
-
-
-MIGRATIONS: list[Migration] = [_first_tables]
+def exists(database: Database) -> bool:
+    """Whether the tables are there, in any format. Refuses one from a newer release."""
+    return database.format_version(COMPONENT, len(MIGRATIONS)) > 0
 
 
 def prepare(database: Database) -> None:
@@ -90,6 +73,8 @@ def read(database: Database, lock: str = "") -> State:
     rows = database.query(f"SELECT state FROM trend_state WHERE id = 1 {lock}")
     try:
         fields = json.loads(rows[0][0])
+        if "mark" in fields:  # Its name in format 1.
+            fields["position"] = fields.pop("mark")
         state = State(**fields | {"counted": IdSet.of_ranges(fields["counted"])})
     except (LookupError, TypeError, ValueError) as error:
         raise FormatError(
@@ -121,7 +106,7 @@ def locked(database: Database) -> Iterator[State]:
 
 def usable(store: Store) -> State:
     """The state as a reader should see it: nothing is counted while the tables are absent or stale."""
-    if store.database.format_version(COMPONENT, len(MIGRATIONS)) < len(MIGRATIONS):
+    if not exists(store.database):
         return State()
     state = read(store.database)
     return state if state.fits(store) else state.cleared()

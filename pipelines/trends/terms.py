@@ -4,10 +4,6 @@ import re
 import unicodedata
 from importlib import resources
 
-import rjieba
-
-from shardcrawl.pipelines.trends.values import fold
-
 LONGEST_TERM = 40  # Characters. Longer runs are hashes and addresses, not words.
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
@@ -24,11 +20,18 @@ STOP_WORDS = frozenset(
 )
 
 
+def fold(text: str) -> str:
+    """One spelling for upper and lower case, and for full-width and plain letters."""
+    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+
+
 def terms(title: str) -> set[str]:
     """The distinct words of `title` in lower case, without stop words, numbers and lone letters."""
     found: set[str] = set()
     for chinese, word in _RUNS.findall(fold(title)):
         if chinese:
+            import rjieba  # Its dictionary is large, and only Chinese titles need it.
+
             found.update(rjieba.cut(chinese))
         else:
             word = word.removesuffix("'s")

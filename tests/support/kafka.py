@@ -9,8 +9,13 @@ from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.stream.java import connector_jars
 from tests.support.servers import MissingProgram, Server, find_program, free_port
 
-# A short-lived JVM spends most of its time in the optimising compiler and in collector threads.
-SMALL_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+# A short-lived JVM spends most of its time compiling, verifying classes and in collector threads.
+SMALL_JVM = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:CompileThresholdScaling=5",
+    "-XX:-BytecodeVerificationRemote",
+    "-XX:+UseSerialGC",
+)
 SMALL_SPARK = {
     "SPARK_MASTER": "local[2]",
     "SPARK_OPTIONS": json.dumps(

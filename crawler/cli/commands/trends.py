@@ -1,7 +1,7 @@
 import argparse
 import json
 import sys
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from functools import partial
 
 from scrapy.exceptions import UsageError
@@ -9,7 +9,7 @@ from scrapy.exceptions import UsageError
 from shardcrawl.crawler.cli.bar import Show, progress_bar
 from shardcrawl.crawler.cli.command import LibraryCommand
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.moments import parse_moment
+from shardcrawl.pipelines.moments import parse_moment, parse_zone
 from shardcrawl.pipelines.words import printable
 
 _RISING_WINDOW = "24h"
@@ -25,7 +25,8 @@ class Command(LibraryCommand):
         add = parser.add_argument
         add("--by", default="term", metavar="KIND", help="author, host, title or term (default: %(default)s)")
         add("--window", help=f"such as 6h, 7d or 2w (default: all, or {_RISING_WINDOW} with --rising)")
-        add("--until", type=_time, metavar="TIME", help="end the window with this UTC day or hour, not now")
+        add("--until", metavar="TIME", help="end the window with this day or hour, such as yesterday")
+        add("--timezone", default="UTC", metavar="ZONE", help="where days begin (default: %(default)s)")
         add("-n", "--top", type=int, default=20, metavar="N", help="values to list (default: %(default)s)")
         add("--rising", action="store_true", help="rank by the gain over the window before")
         add("--json", action="store_true", help='print a list of {"value", "count"}')
@@ -37,7 +38,9 @@ class Command(LibraryCommand):
         from shardcrawl.pipelines.trends.values import Kind
 
         Kind.named(opts.by)
-        window = trends.Window.parse(opts.window or (_RISING_WINDOW if opts.rising else "all"), opts.until)
+        zone = parse_zone(opts.timezone)
+        until = _time(opts.until, zone) if opts.until else None
+        window = trends.Window.parse(opts.window or (_RISING_WINDOW if opts.rising else "all"), until, zone)
         if window is None and (opts.rising or opts.until):
             raise UsageError("--rising and --until need a --window, such as 24h or 7d", print_help=False)
         if opts.top < 1:
@@ -59,7 +62,7 @@ class Command(LibraryCommand):
         else:
             width = max((len(f"{trend.count:,}") for trend in found), default=0)
             for trend in found:
-                gain = "" if trend.before is None else f"{trend.count - trend.before:>+{width + 1},}  "
+                gain = "" if trend.before is None else f"{trend.gain:>+{width + 1},}  "
                 print(f"{trend.count:>{width},}  {gain}{printable(trend.value)}")
             if not found:
                 print(
@@ -69,12 +72,14 @@ class Command(LibraryCommand):
             print(f"Spark is counting, and is {lag.behind:,} items behind the store.", file=sys.stderr)
 
 
-def _time(text: str) -> datetime:
+def _time(text: str, zone: tzinfo) -> datetime:
     """A date alone stands for its last hour."""
     try:
-        return parse_moment(text, into_day=timedelta(hours=23))
+        return parse_moment(text, into_day=timedelta(hours=23), zone=zone)
     except ValueError:
-        raise argparse.ArgumentTypeError("give a date or an ISO time, such as 2026-01-31T08:00") from None
+        raise UsageError(
+            "--until takes a date, yesterday, or an ISO time such as 2026-01-31T08:00", print_help=False
+        ) from None
 
 
 def _report_progress(show: Show, counted: int, stored: int) -> None:

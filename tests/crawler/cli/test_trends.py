@@ -29,4 +29,6 @@ def test_trends_is_up_to_date_with_the_store(cli):
 
 def test_bad_arguments_are_refused(cli):
     assert "such as 24h" in cli.refused("trends", "--window", "yesterday")
+    assert "Asia/Shanghai" in cli.refused("trends", "--timezone", "Beijing")
+    assert "or an ISO time" in cli.refused("trends", "--until", "soon")
     assert "stream publish" in cli.refused("stream")

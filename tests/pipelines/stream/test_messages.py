@@ -40,6 +40,7 @@ def changed(**fields):
         (changed(version=2), "newer release"),
         *((changed(id=bad), "`id`") for bad in (0, True, "7", 7.5, 2**63)),
         *((changed(title=bad), "`title`") for bad in (None, ["a"], "\ud800", "x" * 1001)),
+        *((changed(published_at=bad), "`published_at`") for bad in ("May", 5, [])),
         (changed(crawled_at="yesterday"), "`crawled_at`"),
     ],
     ids=lambda value: repr(value)[-30:],

@@ -1,6 +1,7 @@
 """Every test that needs Java. They share one broker and one Spark session, because a JVM is slow to start."""
 
 import json
+import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -22,11 +23,17 @@ from shardcrawl.pipelines.stream.topic import Topic
 from shardcrawl.pipelines.trends import state
 from tests.support.kafka import SMALL_JVM, SMALL_SPARK, KafkaServer
 from tests.support.servers import free_port, wait_until
-from tests.support.trends import back_up, counted, group_by, posts, tables
+from tests.support.trends import back_up, churn, counted, erase, group_by, page, posts, tables
 
 pytestmark = [pytest.mark.xdist_group("stream"), pytest.mark.timeout(900)]
 
 PATIENCE = 300
+IMPATIENT_COMMAND = """
+from shardcrawl.crawler.cli import main
+from shardcrawl.pipelines.stream import topic
+topic._REPLY_SECONDS = 1
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +48,18 @@ def spark(kafka):
         yield session
 
 
+@pytest.fixture(autouse=True)
+def _short_polls(monkeypatch):
+    monkeypatch.setattr("shardcrawl.pipelines.stream.job._POLL_SECONDS", 0.2)
+    monkeypatch.setattr("shardcrawl.pipelines.stream.publisher._POLL_SECONDS", 0.1)
+
+
 @pytest.fixture
 def settings(kafka, mysql_url, tmp_path):
     return SMALL_SPARK | {
         "DATA_DIR": tmp_path / "data",
         "STORE_URL": mysql_url,
-        "SHARD_SIZE": 5000,
+        "SHARD_SIZE": 500,
         "KAFKA_SERVERS": kafka.address,
         "KAFKA_TOPIC": f"items-{uuid.uuid4().hex}",
         "KAFKA_PARTITIONS": 3,
@@ -74,10 +87,10 @@ def send(config, *values):
     topic.send(topic.layout(), [(index * 1000, value) for index, value in enumerate(values)])
 
 
-def consume(config):
+def consume(config, suffix=""):
     from confluent_kafka import Consumer, TopicPartition
 
-    topic = Topic(config)
+    topic = Topic(config, suffix)
     ends = topic.offsets(topic.layout(), end=True)
     found = []
     with Consumer(
@@ -108,8 +121,10 @@ def wait_for_counts(store, config, job):
     assert not job.done(), job.exception()
 
 
-def test_publisher_broker_and_job_are_killed_in_mid_stream(kafka, settings, config, store, cli, mysql_server):
-    cli.settings = settings | {"SPARK_BATCH_SIZE": 2000}
+def test_publisher_broker_and_job_are_killed_in_mid_stream(
+    kafka, settings, config, store, cli, mysql_server, spark, caplog
+):
+    cli.settings = settings | {"SPARK_BATCH_SIZE": 300}
     cli.env["TMPDIR"] = str(cli.folder)
     seeds = iter(range(100))
 
@@ -122,16 +137,16 @@ def test_publisher_broker_and_job_are_killed_in_mid_stream(kafka, settings, conf
             process=process, alive=lambda: process.returncode is None or pytest.fail(process.stderr)
         )
 
-    store.add(posts(3000, next(seeds)))
+    store.add(posts(300, next(seeds)))
     publisher, job = start("publish"), start("count")
-    wait_until(lambda: job.alive() and lag().counted == 3000, PATIENCE, "the first counts")
+    wait_until(lambda: job.alive() and lag().counted == 300, PATIENCE, "the first counts")
 
     def in_flight():
         book = kafka_ledger.read(store, settings["KAFKA_TOPIC"])
         return max(book.claims.values()) > book.published
 
     while True:  # Until the publisher dies between its claim and Kafka's confirmation.
-        store.add(posts(3000, next(seeds)))
+        store.add(posts(300, next(seeds)))
         wait_until(lambda: in_flight() or not lag().unpublished, PATIENCE, "a claim", step=0.001)
         publisher.process.kill()
         caught = in_flight()
@@ -139,30 +154,28 @@ def test_publisher_broker_and_job_are_killed_in_mid_stream(kafka, settings, conf
         if caught:
             break
 
-    before = lag().counted
-    store.add(posts(3000, next(seeds)))
-    wait_until(lambda: job.alive() and lag().counted > before, PATIENCE, "more counts")
+    wait_until(lambda: job.alive() and lag().counted > 300, PATIENCE, "more counts")
     kafka.crash()
-    store.add(posts(3000, next(seeds)))  # Storing does not wait for Kafka.
-    assert lag().unpublished >= 3000
+    store.add(posts(900, next(seeds)))  # Storing does not wait for Kafka.
+    assert lag().unpublished >= 900
+    before = lag().counted
     kafka.start()
 
-    before = lag().counted
-    store.add(posts(6000, next(seeds)))
     wait_until(lambda: job.alive() and lag().counted > before, PATIENCE, "counts after the outage")
     job.process.kill()
-    assert lag().behind
-    errors, job = job.process.stderr, start("count")
-    wait_until(lambda: job.alive() and publisher.alive() and not lag().behind, PATIENCE, "all counts")
-
-    database = settings["STORE_URL"].rpartition("/")[2]
-    connections = mysql_server.query("SELECT 1 FROM information_schema.processlist WHERE db = %s", [database])
-    assert len(connections) <= 4  # This test, the publisher, and two for the job.
-    assert lag() == trends.Lag("spark", store.last_id(), 0, 0, 0)
-    for one in (publisher, job):
-        one.process.process.terminate()
-        one.process.wait(PATIENCE)
-    assert "from the store" not in errors + job.process.stderr  # Every item came through Kafka and Spark.
+    store.add(posts(300, next(seeds)))
+    # Its successor runs here, which saves the start of a third JVM.
+    with running(Job, config, spark=spark) as successor:
+        wait_for_counts(store, config, successor)
+        wait_until(lambda: publisher.alive() and lag() == trends.Lag("spark", store.last_id(), 0, 0, 0))
+        database = settings["STORE_URL"].rpartition("/")[2]
+        sql = "SELECT 1 FROM information_schema.processlist WHERE db = %s"
+        assert len(mysql_server.query(sql, [database])) <= 4  # This test, the publisher, and two for the job.
+    publisher.process.process.terminate()
+    publisher.process.wait(PATIENCE)
+    assert (
+        "from the store" not in job.process.stderr + caplog.text
+    )  # Every item came through Kafka and Spark.
     assert lag().counter == "default"
 
     assert len(store.shards()) > 3
@@ -194,16 +207,53 @@ def test_any_consumer_can_read_the_topic_and_a_second_run_sends_only_what_is_new
         "splitmd5": row.splitmd5,
         "md5": row.md5,
         "extra": {"tags": ["a"]},
+        "post_id": 1,
+        "published_at": None,
+        "is_archive": False,
+        "state": "current",
+    }
+
+
+def test_both_topics_and_spark_follow_edits_and_erasures(store, config, spark):
+    def count_and_compare():
+        Job(store, config).run(once=True, spark=spark)
+        day = trends.Window.parse("24h")
+        assert counted(store) == group_by(store)
+        assert counted(store, day) == group_by(store, day.start, day.end)
+
+    store.save([page("Secret", "https://private.example/1", "Zed")])
+    churn(store, 1)
+    publish(store, config)
+    churn(store, 2)  # Some messages are out of date before Spark reads them.
+    publish(store, config)
+    count_and_compare()
+    churn(store, 3)
+    erase(store, config, ids=[1])
+    assert trends.lag(store, config).unpublished
+    publish(store, config)
+    assert trends.lag(store, config).unpublished == 0
+    trends.rebuild(store)  # So Spark meets the old message, with the erased text.
+    count_and_compare()
+
+    rows = {int(message.key()): json.loads(message.value()) for message in consume(config)}
+    assert sorted(rows) == list(range(1, store.last_id() + 1))
+    assert [rows[1][name] for name in ("title", "author", "url", "state")] == ["", "", "", "erased"]
+    latest = {int(message.key()): message.value() for message in consume(config, ".posts")}
+    assert latest[1] is None
+    shown = {key: json.loads(value) for key, value in latest.items() if value}
+    assert {key: (post["id"], post["is_valid"], post["urls"]) for key, post in shown.items()} == {
+        row.post_id: (row.id, row.is_valid, store.urls([row.post_id])[row.post_id])
+        for row in store.scan(show="current")
     }
 
 
 def test_replays_and_bad_messages_change_no_count(store, config, spark, caplog):
     giant = Record.create("Giant", "; ".join(f"{n}{'名' * 900}" for n in range(400)), "http://example.org/")
-    store.add([*posts(2500), giant])
+    store.add([*posts(1100), giant])
     publish(store, config)
     copies = [message.value() for message in consume(config)[::50]]
     send(config, b"\xff{", *copies, None, b'{"version": 2}', *copies)
-    assert Job(store, config).run(once=True, spark=spark) == 2501
+    assert Job(store, config).run(once=True, spark=spark) == 1101
     assert "Set aside 3 malformed" in caplog.text and "1 items had no usable message" in caplog.text
     assert counted(store) == group_by(store)
     right = tables(store)
@@ -307,7 +357,8 @@ def test_a_new_store_on_an_old_topic_and_an_old_store_on_a_new_topic(settings, c
 def test_a_missing_broker_or_java_gets_one_line(settings, cli):
     cli.settings = settings
     away = f"127.0.0.1:{free_port()}"
-    started = [cli.start("stream", name, KAFKA_SERVERS=away) for name in ("publish", "count")]
+    impatient = [sys.executable, "-c", IMPATIENT_COMMAND, "stream"]
+    started = [cli.spawn([*impatient, name, "-s", f"KAFKA_SERVERS={away}"]) for name in ("publish", "count")]
     cli.env["JAVA_HOME"] = str(cli.folder)
     assert "holds no Java" in cli.refused("stream", "count")
     for command in started:

@@ -11,6 +11,8 @@ def settings(tmp_path, store_url):
         "STORE_URL": store_url,
         "SHARD_SIZE": 250,
         "TRENDS_BATCH_SIZE": 170,
+        "TRENDS_HOURLY_DAYS": 3,
+        "TRENDS_DAILY_DAYS": 90,
     }
 
 

@@ -10,7 +10,7 @@ from shardcrawl.pipelines.errors import FormatError, UnavailableError
 from shardcrawl.pipelines.store import Record, open_store
 from shardcrawl.pipelines.stream.lease import Lease
 from shardcrawl.pipelines.trends import Window, counter, rollup, state
-from shardcrawl.pipelines.trends.windows import DAY, day_of, hour_of
+from shardcrawl.pipelines.trends.windows import day_of, hour_of
 from tests.support.trends import back_up, counted, group_by, posts, tables
 
 
@@ -69,7 +69,7 @@ def test_old_hours_become_days_and_old_days_go(store, config, monkeypatch):
     week = Window.parse("7d", now)
 
     def later(days):
-        monkeypatch.setattr(counter, "hour_of", lambda: hour_of(now) + days * DAY)
+        monkeypatch.setattr(counter, "hour_of", lambda at=now + timedelta(days=days): hour_of(at))
         trends.update(store, config, seconds=0)  # Stops halfway, as a kill would.
         store.add(posts(20, seed=days, hours=48, now=now))  # Late arrivals.
         trends.update(store, config)
