@@ -1,4 +1,4 @@
-"""Full-text search of titles and authors, fed from the store's change feed. It needs the `[web]` extra."""
+"""Full-text search of the titles and authors of current posts. It needs the `[web]` extra."""
 
 from shardcrawl.pipelines.extras import require
 

@@ -1,13 +1,10 @@
 """The index's files.
 
-    DATA_DIR/search/<store>/     one for each STORE_URL, so that switching stores rebuilds nothing
-        state.json               the version, the name of the tantivy folder, and the checkpoints
-        index-<random>/          tantivy's files; a rebuild takes a new name, so readers never see half of it
-        lock                     held by the one process that writes; the system frees it at a kill
-        rebuild                  asks that process to start over
-
-tantivy cannot commit a position with its documents. So a checkpoint, a count of documents with the position
-that they reach, is written *before* each commit, and the index's own count tells which checkpoint is true.
+DATA_DIR/search/<store>/     one for each STORE_URL, so that switching stores rebuilds nothing
+    state.json               the version, and the name of the tantivy folder
+    index-<random>/          tantivy's files; a rebuild takes a new name, so readers never see half of it
+    lock                     held by the one process that writes; the system frees it at a kill
+    rebuild                  asks that process to start over
 """
 
 import fcntl
@@ -15,33 +12,35 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.errors import ConfigError, FormatError
+from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
 
-VERSION = 1  # An index is derived data: an older one is rebuilt, not migrated.
-
-
-class Checkpoint(NamedTuple):
-    documents: int
-    last_id: int
-    position: str
+VERSION = 2  # An index is derived data: an older one is rebuilt, not migrated.
+STALL_SECONDS = 120.0  # How long a writer in another process may stand still.
 
 
-START = Checkpoint(0, 0, "")
-
-
-class State(NamedTuple):
-    name: str
-    checkpoints: list[Checkpoint]  # The oldest first.
-
-    def reached(self, documents: int) -> list[Checkpoint]:
-        return [checkpoint for checkpoint in self.checkpoints if checkpoint.documents <= documents]
+def wipe_index(config: Config, store_location: str) -> None:
+    """Delete the index's files, with any erased text in them. The next search, or `serve`, makes new ones."""
+    folder = Folder(config, store_location)
+    if not folder.path.exists():
+        return
+    folder.ask_for_rebuild()
+    deadline = time.monotonic() + STALL_SECONDS
+    while folder.rebuild_wanted():
+        if lock := folder.try_lock():
+            with lock:
+                folder.clear()
+        elif time.monotonic() > deadline:
+            raise folder.stalled()
+        else:
+            time.sleep(0.05)
 
 
 class Folder:
@@ -49,8 +48,8 @@ class Folder:
         digest = hashlib.sha256(store_location.encode()).hexdigest()[:12]
         self.path = config.path("DATA_DIR") / "search" / (digest if config.text("STORE_URL") else "local")
 
-    def read(self) -> State | None:
-        """None if there is no usable index. Raises `FormatError` for one from a newer release."""
+    def read(self) -> str | None:
+        """The tantivy folder's name, or None if there is no usable index. Refuses one of a newer release."""
         try:
             saved = json.loads((self.path / "state.json").read_bytes())
             if saved["version"] > VERSION:
@@ -58,15 +57,14 @@ class Folder:
                     f"The search index in {self.path} comes from a newer release. "
                     "Upgrade shardcrawl, or run: shardcrawl search --rebuild"
                 )
-            points = [Checkpoint(int(count), int(last), str(at)) for count, last, at in saved["checkpoints"]]
-            return State(Path(saved["name"]).name, points) if saved["version"] == VERSION else None
+            return Path(saved["name"]).name if saved["version"] == VERSION else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
-    def write(self, state: State) -> None:
+    def write(self, name: str) -> None:
         draft = self.path / "state.json.new"
         with self._writing(), draft.open("w") as file:
-            json.dump({"version": VERSION, **state._asdict()}, file)
+            json.dump({"version": VERSION, "name": name}, file)
             file.flush()
             os.fsync(file.fileno())
             draft.replace(self.path / "state.json")
@@ -106,6 +104,12 @@ class Folder:
 
     def rebuild_wanted(self) -> bool:
         return os.path.exists(self.path / "rebuild")
+
+    def stalled(self) -> UnavailableError:
+        return UnavailableError(
+            f"Another process holds the search index in {self.path} and does not update it. "
+            "Resume or end that `serve` or `search`."
+        )
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

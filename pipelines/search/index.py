@@ -5,8 +5,18 @@ from typing import NamedTuple
 
 import tantivy
 
-from shardcrawl.pipelines.search.folder import START, Checkpoint, Folder, State
-from shardcrawl.pipelines.search.schema import SCHEMA
+from shardcrawl.pipelines.errors import UnavailableError
+from shardcrawl.pipelines.search.folder import Folder
+from shardcrawl.pipelines.search.schema import SCHEMA, START, Checkpoint, read_checkpoint
+from shardcrawl.pipelines.store import Position
+
+
+class IndexBehindError(UnavailableError):
+    """A whole answer needs rows that the index does not have yet."""
+
+    def __init__(self, missing: int) -> None:
+        super().__init__(f"The search index is catching up, with {missing:,} items to go. Try again soon.")
+        self.missing = missing
 
 
 class Snapshot(NamedTuple):
@@ -14,6 +24,10 @@ class Snapshot(NamedTuple):
 
     searcher: tantivy.Searcher
     checkpoint: Checkpoint
+
+    def lacks(self, head: Position) -> int:
+        """How many rows and changes up to `head` are not in it."""
+        return max(head.id - self.checkpoint.last_id, 0) + max(head.change - self.checkpoint.last_change, 0)
 
 
 EMPTY = Snapshot(tantivy.Index(SCHEMA).searcher(), START)
@@ -34,23 +48,20 @@ class Index:
         self._name = ""
         self._loaded: tuple[int, int] | None = None
 
-    def refresh(self) -> State | None:
-        """Move `latest` to the last commit. None, and an empty `latest`, if there is no usable index."""
-        state = self.folder.read()
+    def refresh(self) -> bool:
+        """Move `latest` to the last commit. False, and an empty `latest`, if there is no usable index."""
+        name = self.folder.read()
         try:
-            if state:
-                searcher = self._load(state.name)
-                # Read again: a checkpoint is written before its commit, so this copy covers the searcher.
-                state = self.folder.read()
-                if state and state.name == self._name:
-                    self.latest = Snapshot(searcher, [START, *state.reached(searcher.num_docs)][-1])
-                    return state
+            if name:
+                searcher = self._load(name)
+                self.latest = Snapshot(searcher, read_checkpoint(searcher))
+                return True
         except BaseException as error:
             # Files are missing or damaged. The writer starts over.
             if not (isinstance(error, OSError | ValueError) or is_tantivy_error(error)):
                 raise
         self.latest, self.files, self._name = EMPTY, None, ""
-        return None
+        return False
 
     def _load(self, name: str) -> tantivy.Searcher:
         path = self.folder.path / name

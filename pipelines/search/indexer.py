@@ -1,4 +1,4 @@
-"""Feeds the index from the store's change feed."""
+"""Feeds the index from the store's new rows and its change log."""
 
 import logging
 import time
@@ -11,16 +11,16 @@ import tantivy
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import FormatError, UnavailableError
 from shardcrawl.pipelines.search import schema
-from shardcrawl.pipelines.search.folder import START, Checkpoint, Folder, State
-from shardcrawl.pipelines.search.index import EMPTY, Index, is_tantivy_error
-from shardcrawl.pipelines.store import Position, Store
+from shardcrawl.pipelines.search.folder import STALL_SECONDS, Folder
+from shardcrawl.pipelines.search.index import EMPTY, Index, IndexBehindError, Snapshot, is_tantivy_error
+from shardcrawl.pipelines.search.schema import START, Checkpoint
+from shardcrawl.pipelines.store import Position, Row, Store
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 5000
-_COMMIT_SECONDS = 10.0  # While catching up. At the feed's end, a commit follows at once.
-_CHECKPOINT_GAP = 50_000  # Rows between the old checkpoints that are kept for a restore.
-_STALL_SECONDS = 120.0
+_COMMIT_SECONDS = 10.0  # While catching up. At the store's head, a commit follows at once.
+_POLL_SECONDS = 0.05
 
 
 class Indexer:
@@ -32,7 +32,8 @@ class Indexer:
 
     def __init__(self, config: Config, store_location: str) -> None:
         self.folder = Folder(config, store_location)
-        self.snapshot = EMPTY  # The last commit that agrees with the store. Any thread may read it.
+        self.snapshot = EMPTY  # The fullest commit that agrees with the store. Any thread may read it.
+        self._latest = EMPTY  # The last such commit. During a rebuild it is behind `snapshot`.
         self._index = Index(self.folder)
         self._memory = config.integer("SEARCH_MEMORY_MB", minimum=16) * 1_000_000
         self._lock: BinaryIO | None = None
@@ -56,45 +57,66 @@ class Indexer:
             self._lock = None
 
     def step(self, store: Store, stop: Callable[[], bool] = lambda: False) -> int:
-        """Make one commit if one is due and this process may. Returns the last id that is searchable."""
+        """Make one commit if one is due and this process may. Returns the last id that is indexed."""
         if self._lock and not self.folder.is_locked_by(self._lock):
             self.close()
-        if not self._publish(store) or self.snapshot.checkpoint.last_id < store.last_id():
+        if not self._publish(store) or self._latest.lacks(store.head()):
             self._lock = self._lock or self.folder.try_lock()
             if self._lock:
                 self._write(store, stop)
                 self._publish(store)
-        return self.snapshot.checkpoint.last_id
+        return self._latest.checkpoint.last_id
 
     def catch_up(self, store: Store, progress: Callable[[int, int], None] = lambda done, total: None) -> None:
-        """Return once every row that is stored now is searchable, whichever process does the writing."""
-        target, done, moved_at = store.last_id(), -1, time.monotonic()
-        while (reached := self.step(store)) < (target := min(target, store.last_id())):
-            if reached != done:
-                done, moved_at = reached, time.monotonic()
-                if target - done > _BATCH:
-                    progress(done, target)
-            elif time.monotonic() - moved_at > _STALL_SECONDS:
-                raise UnavailableError(
-                    f"Another process holds the search index in {self.folder.path} and does not update it. "
-                    "Resume or end that `serve` or `search`."
-                )
+        """Return once all that is stored now is searchable, whichever process does the writing."""
+        goal, seen, moved_at = store.head(), None, time.monotonic()
+        while True:
+            done = self.step(store)
+            # A restore may have taken the goal away.
+            if not self._latest.lacks(goal) or not self._latest.lacks(store.head()):
+                return
+            if self._latest.checkpoint != seen:
+                seen, moved_at = self._latest.checkpoint, time.monotonic()
+                if goal.id - done > _BATCH:
+                    progress(done, goal.id)
+            elif time.monotonic() - moved_at > STALL_SECONDS:
+                raise self.folder.stalled()
             else:
-                time.sleep(0.05)
+                time.sleep(_POLL_SECONDS)
+
+    def level_snapshot(self, store: Store, seconds: float) -> Snapshot:
+        """A snapshot with all that is stored now, for any thread while another calls `step`.
+
+        Raises `IndexBehindError` if there is none within `seconds`.
+        """
+        goal, deadline = store.head(), time.monotonic() + seconds
+        while (snapshot := self.snapshot).lacks(goal):
+            if time.monotonic() >= deadline:
+                raise IndexBehindError(snapshot.lacks(goal))
+            time.sleep(_POLL_SECONDS)
+        return snapshot
 
     def _publish(self, store: Store) -> bool:
         """Offer the last commit to searches. If the store disagrees, offer none: its ids mean other rows."""
         sound = not self.folder.rebuild_wanted()
         if sound:
             self._index.refresh()
-            searcher, checkpoint = self._index.latest
-            sound = checkpoint.documents == searcher.num_docs and _holds(store, checkpoint)
-        self.snapshot = self._index.latest if sound else EMPTY
+            sound = _holds(store, self._index.latest.checkpoint)
+        self._latest = self._index.latest if sound else EMPTY
+        # While the files are made again, as after an erase, searches go on in the snapshot that is open.
+        offered = self.snapshot.checkpoint
+        if self._latest.checkpoint.last_id >= offered.last_id or not _holds(store, offered):
+            self.snapshot = self._latest
         return sound
 
     def _write(self, store: Store, stop: Callable[[], bool]) -> None:
         try:
-            self._append(store, self._repair(store), stop)
+            if self.folder.rebuild_wanted() or not self._index.refresh():
+                self._start_over()
+            elif not _holds(store, self._index.latest.checkpoint):
+                logger.warning("The store was restored or replaced. Making the search index again.")
+                self._start_over()
+            self._append(store, stop)
         except BaseException as error:
             self.close()
             if is_tantivy_error(error):
@@ -104,52 +126,52 @@ class Indexer:
                 ) from error
             raise
 
-    def _repair(self, store: Store) -> State:
-        """Cut the index back to the last checkpoint that the store holds, or start over."""
-        state = None if self.folder.rebuild_wanted() else self._index.refresh()
-        if state:
-            documents = self._index.latest.searcher.num_docs
-            kept = state.reached(documents)
-            while kept and not _holds(store, kept[-1]):
-                kept.pop()
-            if documents != [START, *kept][-1].documents:
-                logger.warning("The store was restored or replaced. Repairing the search index.")
-                if kept:
-                    self._open().delete_documents_by_query(
-                        schema.between("id", kept[-1].last_id + 1, schema.MAX_KEY)
-                    )
-                    self._open().commit()
-                    self._index.refresh()
-            if self._index.latest.searcher.num_docs == [START, *kept][-1].documents:
-                return State(state.name, kept)
+    def _start_over(self) -> None:
         self._writer = None
         path = self.folder.clear()
         tantivy.Index(schema.SCHEMA, str(path))
-        state = State(path.name, [])
-        self.folder.write(state)
+        self.folder.write(path.name)
         self._index.refresh()
-        return state
 
-    def _append(self, store: Store, state: State, stop: Callable[[], bool]) -> None:
-        start = reached = [START, *state.checkpoints][-1]
+    def _append(self, store: Store, stop: Callable[[], bool]) -> None:
+        start = self._index.latest.checkpoint
         # Taken before the rows are read and checked after, so that a restore in between cannot go unseen.
-        end = store.position()
+        head = store.head()
+        last_id = start.last_id
+        # An empty index has no use for old changes: it reads each row as it is now.
+        last_change = start.last_change if last_id else head.change
         deadline = time.monotonic() + _COMMIT_SECONDS
-        while rows := store.rows(reached.last_id, _BATCH, before_id=end.id + 1):
-            schema.add_rows(self._open(), rows)
-            reached = Checkpoint(reached.documents + len(rows), rows[-1].id, str(store.position_of(rows[-1])))
+        while last_change < head.change or last_id < head.id:
+            if last_change < head.change:
+                changes = store.changes(last_change, min(_BATCH, head.change - last_change))
+                indexed = [change for change in changes if change.row_id <= last_id]
+                if any(change.kind == "erase" for change in indexed):
+                    # A deleted document stays in tantivy's files, and no merge can be forced to drop it.
+                    self._start_over()
+                    return
+                ids = sorted({change.row_id for change in indexed})
+                schema.delete_rows(self._open(), ids)
+                self._add(store, store.get(ids))
+                last_change = changes[-1].number if changes else head.change
+            else:
+                rows = store.rows(last_id, _BATCH, before_id=head.id + 1)
+                self._add(store, rows)
+                # With no rows, someone has deleted the last ones in SQL. Do not wait for them.
+                last_id = rows[-1].id if rows else head.id
             if stop() or time.monotonic() > deadline:
                 break
+        if (last_id, last_change) == (start.last_id, start.last_change):
+            return
+        reached = Checkpoint(last_id, last_change, str(store.head()))
+        if store.holds(head) and _holds(store, start):
+            schema.write_checkpoint(self._open(), reached)
+            self._open().commit()
         else:
-            if reached.last_id < end.id:  # Someone deleted the last rows in SQL. Do not wait for them.
-                reached = Checkpoint(reached.documents, end.id, str(end))
-        if reached == start:
-            return
-        if not (store.holds(end) and _holds(store, start)):
             self._open().rollback()
-            return
-        self.folder.write(State(state.name, [*_thinned(state.checkpoints), reached]))
-        self._open().commit()
+
+    def _add(self, store: Store, rows: list[Row]) -> None:
+        current = [row for row in rows if row.is_current]
+        schema.add_rows(self._open(), current, store.urls([row.post_id for row in current]))
 
     def _open(self) -> tantivy.IndexWriter:
         if self._writer is None:
@@ -167,12 +189,3 @@ def _holds(store: Store, checkpoint: Checkpoint) -> bool:
     except FormatError:
         return False
     return store.holds(position)
-
-
-def _thinned(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
-    """The last one, and older ones that are well apart."""
-    kept: list[Checkpoint] = []
-    for checkpoint in checkpoints[:-1]:
-        if not kept or checkpoint.documents - kept[-1].documents >= _CHECKPOINT_GAP:
-            kept.append(checkpoint)
-    return kept + checkpoints[-1:]

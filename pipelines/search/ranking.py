@@ -7,23 +7,24 @@ to BM25, but a row's place depends on no other row. So a cursor is exact, whatev
 between two pages, and a deep page costs what the first does.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import tantivy
-from tantivy import Occur, Order
+from tantivy import Order
 
 from shardcrawl.pipelines.errors import FormatError
-from shardcrawl.pipelines.hosts import bare_host
 from shardcrawl.pipelines.search import schema
+from shardcrawl.pipelines.search.filters import all_of, any_of, filters_of, literal
 from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.index import is_tantivy_error
 from shardcrawl.pipelines.search.query import Query, QueryError
 from shardcrawl.pipelines.search.schema import SCHEMA
 from shardcrawl.pipelines.search.text import Clause, phrase
 
-STORED, NEWEST, OLDEST, SIDE_BY_SIDE, IN_TITLE, ANYWHERE = range(6)  # Cursors hold these numbers.
+# Cursors hold these numbers.
+STORED, NEWEST, OLDEST, SIDE_BY_SIDE, IN_TITLE, ANYWHERE, LAST_POSTED, FIRST_POSTED = range(8)
 
 _Match = tantivy.Query
 
@@ -46,16 +47,17 @@ class Ranking:
     def __init__(self, searcher: tantivy.Searcher, query: Query) -> None:
         self._searcher = searcher
         self._query = query
-        self._filters = _filters(query)
+        with _damage_named():
+            self._filters = filters_of(query, searcher)
         anywhere = [_in_either(clause) for clause in query.clauses]
         # Words that hold no token, such as "???", match nothing rather than everything.
         self._match = (
-            _all([*anywhere, *self._filters]) if anywhere or not query.words else _Match.empty_query()
+            all_of([*anywhere, *self._filters]) if anywhere or not query.words else _Match.empty_query()
         )
 
     def count(self) -> int:
         if not (self._query.words or self._filters):
-            return self._searcher.num_docs
+            return max(self._searcher.num_docs - 1, 0)  # One document is the checkpoint.
         # tantivy counts only beside a search. The cheapest computes no score, and settles on its first hit.
         return int(self._search(self._match, 1, True, "id", Order.Asc).count)
 
@@ -74,7 +76,7 @@ class Ranking:
             falling = descending != backward
             if cursor and cursor.group == number:
                 low, high = (0, cursor.key - 1) if falling else (cursor.key + 1, schema.MAX_KEY)
-                match = _all([match, schema.between(column, low, high)])
+                match = all_of([match, schema.between(column, low, high)])
             order = Order.Desc if falling else Order.Asc
             result = self._search(match, limit - len(found), False, column, order)
             found += [Hit(key & schema.ID_MASK, Cursor(number, key, backward)) for key, _ in result.hits]
@@ -83,14 +85,8 @@ class Ranking:
         return found
 
     def _search(self, match: _Match, limit: int, count: bool, column: str, order: Order) -> Any:
-        try:
+        with _damage_named():
             return self._searcher.search(match, limit, count, column, order=order)
-        except BaseException as error:
-            if not is_tantivy_error(error):
-                raise
-            raise FormatError(
-                f"The search index cannot be read ({error}). Run: shardcrawl search --rebuild"
-            ) from error
 
     def _groups(self) -> list[_Group]:
         query = self._query
@@ -98,51 +94,50 @@ class Ranking:
             return [_Group(NEWEST, self._match, "time")]
         if query.sort == "oldest":
             return [_Group(OLDEST, self._match, "time", descending=False)]
+        if query.sort == "published":
+            return [_Group(LAST_POSTED, self._match, "posted")]
+        if query.sort == "published-oldest":
+            return [_Group(FIRST_POSTED, self._match, "posted", descending=False)]
         if not query.clauses:
             return [_Group(STORED, self._match, "id")]
-        in_title = _all([_in("title", clause) for clause in query.clauses])
-        titled = _all([in_title, *self._filters])
+        in_title = all_of([_in("title", clause) for clause in query.clauses])
+        titled = all_of([in_title, *self._filters])
         # Every row of the last group has a word in its author. Saying so lets tantivy skip the others.
-        by_author = _any([_in("author", clause) for clause in query.clauses])
-        rest = _Group(ANYWHERE, _all([by_author, self._match]).and_must_not_match(in_title), "brevity")
+        by_author = any_of([_in("author", clause) for clause in query.clauses])
+        rest = _Group(ANYWHERE, all_of([by_author, self._match]).and_must_not_match(in_title), "brevity")
         whole = phrase(query.words)
         if whole is None or len(query.clauses) == 1 or whole.open_end:
             return [_Group(IN_TITLE, titled, "brevity"), rest]
         together = _in("title", whole)
         return [
-            _Group(SIDE_BY_SIDE, _all([together, titled]), "brevity"),
+            _Group(SIDE_BY_SIDE, all_of([together, titled]), "brevity"),
             _Group(IN_TITLE, titled.and_must_not_match(together), "brevity"),
             rest,
         ]
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if not is_tantivy_error(error):
+            raise
+        raise FormatError(
+            f"The search index cannot be read ({error}). Run: shardcrawl search --rebuild"
+        ) from error
 
 
 def foreign_cursor() -> QueryError:
     return QueryError("The cursor belongs to another search or store. Start at the first page.")
 
 
-def _filters(query: Query) -> list[_Match]:
-    filters = [_Match.term_query(SCHEMA, "by", name, "basic") for name in schema.author_terms(query.author)]
-    if query.author and not filters:
-        return [_Match.empty_query()]
-    if query.host:
-        host = bare_host(query.host.removeprefix("*."))
-        if query.host.startswith("*."):
-            filters.append(_Match.regex_query(SCHEMA, "host", rf"([ -~]*\.)?{_literal(host)}"))
-        else:
-            filters.append(_Match.term_query(SCHEMA, "host", host, "basic"))
-    if query.since or query.until:
-        low = math.ceil(query.since.timestamp()) << schema.ID_BITS if query.since else 0
-        high = (math.ceil(query.until.timestamp()) << schema.ID_BITS) - 1 if query.until else schema.MAX_KEY
-        filters.append(schema.between("time", low, high))
-    return filters
-
-
 def _in(field: str, clause: Clause) -> _Match:
     *head, last = clause.tokens
     if clause.open_end:
-        start = f"{_literal(last)}.?"
+        start = f"{literal(last)}.?"
         if head:
-            return _Match.regex_phrase_query(SCHEMA, field, [*map(_literal, head), start])
+            return _Match.regex_phrase_query(SCHEMA, field, [*map(literal, head), start])
         return _Match.regex_query(SCHEMA, field, start)
     if head:
         return _Match.phrase_query(SCHEMA, field, list(clause.tokens))
@@ -150,20 +145,4 @@ def _in(field: str, clause: Clause) -> _Match:
 
 
 def _in_either(clause: Clause) -> _Match:
-    return _any([_in("title", clause), _in("author", clause)])
-
-
-def _literal(text: str) -> str:
-    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
-
-
-def _all(parts: Sequence[_Match]) -> _Match:
-    return _join(Occur.Must, parts) if parts else _Match.all_query()
-
-
-def _any(parts: Sequence[_Match]) -> _Match:
-    return _join(Occur.Should, parts)
-
-
-def _join(occur: Occur, parts: Sequence[_Match]) -> _Match:
-    return parts[0] if len(parts) == 1 else _Match.boolean_query([(occur, part) for part in parts])
+    return any_of([_in("title", clause), _in("author", clause)])

@@ -1,18 +1,20 @@
 """Pages of results: the order comes from the index, the rows and their validity from the store."""
 
 import json
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
+from shardcrawl.pipelines.clean import split_authors
 from shardcrawl.pipelines.search.ids import Cursor, Ids
-from shardcrawl.pipelines.search.index import Snapshot
+from shardcrawl.pipelines.search.index import IndexBehindError, Snapshot
 from shardcrawl.pipelines.search.query import PAGE_SIZE, Query
 from shardcrawl.pipelines.search.ranking import STORED, Ranking, foreign_cursor
-from shardcrawl.pipelines.search.schema import split_authors
-from shardcrawl.pipelines.store import Row, Store
+from shardcrawl.pipelines.store import ERASED, ERASING, Row, Store
 
-MAX_PASSED = 20_000  # The most dead links that one page steps over. It then ends early, with a cursor.
+# The most rows that one page steps over because they changed since they were indexed. It then ends early.
+MAX_PASSED = 20_000
+_MOST_ROWS_SCANNED = 5000
 _MAX_DEPTH = 30
 
 
@@ -29,7 +31,11 @@ def _shallow(value: Any, depth: int) -> Any:
 
 @dataclass
 class Item:
-    """A stored item. `id` is opaque. `author` joins `authors` with "; ". Times are UTC."""
+    """A stored item. `id` and `post_id` are opaque. `author` joins `authors` with "; ". Times are UTC.
+
+    `published_at` is a time, a day or null. `urls` are all those of its post. `state` is current, superseded
+    or hidden. `failures` counts the failed checks in a row, and `cause` is that of the last.
+    """
 
     id: str
     title: str
@@ -41,9 +47,15 @@ class Item:
     is_valid: bool
     checked_at: datetime | None
     extra: dict[str, Any]
+    published_at: datetime | date | None = None
+    post_id: str = ""
+    urls: list[str] = field(default_factory=list)
+    state: str = "current"
+    failures: int = 0
+    cause: str = ""
 
     @classmethod
-    def of(cls, row: Row, ids: Ids) -> "Item":
+    def of(cls, row: Row, ids: Ids, urls: list[str] | None = None) -> "Item":
         return cls(
             ids.item_text(row.id),
             row.title,
@@ -55,13 +67,19 @@ class Item:
             row.is_valid,
             row.checked_at,
             _shallow(row.extra if isinstance(row.extra, dict) else {"value": row.extra}, _MAX_DEPTH),
+            row.published_at,
+            ids.item_text(row.post_id),
+            [row.url] if urls is None else urls,
+            row.state,
+            row.failures,
+            row.cause,
         )
 
 
 @dataclass
 class Page:
-    """Results. The list ends where `next_cursor` is null. `total` counts dead links too unless
-    `total_is_exact`. Of the `stored` rows, `unindexed` were too new for this search to see."""
+    """Results. The list ends where `next_cursor` is null. `unindexed` rows and changes were too new for
+    this search to see. Only then can `total` count dead links that were left out: see `total_is_exact`."""
 
     items: list[Item]
     total: int
@@ -97,23 +115,34 @@ class Finder:
     def __init__(self, store: Store, snapshot: Snapshot) -> None:
         self._store = store
         self._snapshot = snapshot
-        self.stored = store.last_id()  # This also picks up the secret of a store that was replaced.
+        head = store.head()  # This also picks up the secret of a store that was replaced.
+        self.stored, self.unindexed = head.id, snapshot.lacks(head)
         self.ids = Ids(store.secret)
 
     def item(self, item_id: str) -> Item | None:
         row_id = self.ids.item(item_id)
-        rows = self._store.get([row_id]) if row_id else []
-        return Item.of(rows[0], self.ids) if rows else None
+        items = self.items(self._store.get([row_id])) if row_id else []
+        return items[0] if items else None
+
+    def items(self, rows: list[Row]) -> list[Item]:
+        """The rows that are not erased, each with its post's URLs."""
+        rows = [row for row in rows if row.state not in (ERASING, ERASED)]
+        urls = self._store.urls([row.post_id for row in rows])
+        return [Item.of(row, self.ids, urls.get(row.post_id)) for row in rows]
 
     def lookup(self, title: str, authors: list[str], url: str) -> Item | None:
         row = self._store.find(title, authors, url)
-        return Item.of(row, self.ids) if row else None
+        items = self.items([row]) if row else []
+        return items[0] if items else None
 
     def author(self, name: str) -> Author | None:
+        """Raises `IndexBehindError` if the author's posts may all be among those not indexed yet."""
         query = Query.from_text(author=name, sort="newest")
         newest = self.stretch(query, None, 1).rows if query.author else []
         oldest = newest and self.stretch(Query(author=query.author, sort="oldest"), None, 1).rows
         if not oldest:
+            if query.author and self._may_be_unindexed(query.author):
+                raise IndexBehindError(self.unindexed)
             return None
         return Author(query.author, self._count(query), oldest[0].crawled_at, newest[0].crawled_at)
 
@@ -128,13 +157,13 @@ class Finder:
             rows, onward, back = rows[::-1], back, onward
         whole = not cursor and not onward
         return Page(
-            [Item.of(row, self.ids) for row in rows],
+            self.items(rows),
             len(rows) if whole else self._count(query),
-            whole or not query.valid_only,
+            whole or not (query.valid_only and self.unindexed),
             self.ids.cursor_text(onward) if onward else None,
             self.ids.cursor_text(back) if back else None,
             self.stored,
-            0 if query.is_listing else max(self.stored - self._snapshot.checkpoint.last_id, 0),
+            0 if query.is_listing else self.unindexed,
         )
 
     def stretch(self, query: Query, cursor: Cursor | None, limit: int) -> Stretch:
@@ -146,7 +175,7 @@ class Finder:
             found = self._next(query, cursor, size)
             for cursor, row in found:
                 start = start or cursor
-                if row is None or (query.valid_only and not row.is_valid):
+                if row is None or not row.is_current or (query.valid_only and not row.is_valid):
                     passed += 1
                 elif len(rows) == limit:
                     return Stretch(rows, start, last)
@@ -166,12 +195,18 @@ class Finder:
         group, key, backward = cursor or Cursor(STORED, self.stored + 1)
         if group != STORED:
             raise foreign_cursor()
-        valid = query.valid_only or None
         if backward:
-            rows = self._store.rows(key, size, is_valid=valid)
+            rows = self._store.rows(key, size, show="current")
         else:
-            rows = self._store.rows(0, size, before_id=key, descending=True, is_valid=valid)
+            rows = self._store.rows(0, size, before_id=key, descending=True, show="current")
         return [(Cursor(STORED, row.id, backward), row) for row in rows]
 
     def _count(self, query: Query) -> int:
-        return self.stored if query.is_listing else Ranking(self._snapshot.searcher, query).count()
+        if query.is_listing:
+            return self._store.count_posts()
+        return Ranking(self._snapshot.searcher, query).count()
+
+    def _may_be_unindexed(self, author: str) -> bool:
+        if self.unindexed > _MOST_ROWS_SCANNED:
+            return True
+        return bool(self._store.rows(self._snapshot.checkpoint.last_id, 1, author=author, show="current"))

@@ -1,74 +1,124 @@
-"""What the index keeps of a row. It keeps no text and no validity: results are read from the store.
+"""What the index keeps of a current row. Results are read from the store, so it keeps no whole text.
 
 title, author    tokens, with positions
-by               each author's whole name, folded
-host             without `www.`
+counted          the authors, title and terms that the trends count it under, so that the two agree
+by               each author's whole name, in one case
+host, sighted    its host without `www.`, and those of its post's other URLs
+flags            see `Flag`
 id               the row's id
 time             the second of the crawl, then the id
+posted           the second of its `post_time`, or 0, then the id
 brevity          larger for a shorter title, then the id
+
+One further document holds the checkpoint, which thus commits together with the rows that it covers.
 """
 
-import hashlib
+import json
 from collections.abc import Iterable
-from functools import lru_cache
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
 
 import tantivy
 
-from shardcrawl.pipelines.clean import AUTHOR_SEPARATOR, TITLE_LENGTH, clean_text
-from shardcrawl.pipelines.search.text import fold, tokens
+from shardcrawl.pipelines.clean import TITLE_LENGTH, split_authors
+from shardcrawl.pipelines.hosts import bare_host
+from shardcrawl.pipelines.search.text import any_case, tokens
 from shardcrawl.pipelines.store import Row
+from shardcrawl.pipelines.trends.values import Kind, name_of, post_time, values_of
 
 ID_BITS = 32  # tantivy counts documents in 32 bits too.
 ID_MASK = (1 << ID_BITS) - 1
 MAX_KEY = (1 << 64) - 1
 
 _LAST_SECOND = MAX_KEY >> ID_BITS  # Times before 1970 or after 2106 sort at those ends.
-_LONG_NAME = 200  # tantivy drops very long terms, so such a name is kept as a hash.
+
+
+class Flag(StrEnum):
+    POST = "post"
+    VALID = "valid"
+    PUBLISHED_TIME = "time"
+    PUBLISHED_DAY = "day"  # The page gave only a day.
+    CHECKPOINT = "checkpoint"
+
+
+class Checkpoint(NamedTuple):
+    """How far the index has followed the store."""
+
+    last_id: int
+    last_change: int
+    position: str  # The store's head after the last read. If the store lacks it, it was restored.
+
+
+START = Checkpoint(0, 0, "")
 
 
 def _build() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("title", "author"):
         builder.add_text_field(name, tokenizer_name="whitespace")
-    for name in ("by", "host"):
+    for name in ("host", "sighted", "flags"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
-    for name in ("id", "time", "brevity"):
+    for name in ("counted", "by"):
+        builder.add_bytes_field(name, indexed=True)
+    builder.add_unsigned_field("id", fast=True, indexed=True)
+    for name in ("time", "posted", "brevity"):
         builder.add_unsigned_field(name, fast=True)
+    builder.add_bytes_field("checkpoint", stored=True)
     return builder.build()
 
 
 SCHEMA = _build()
 
 
-def add_rows(writer: tantivy.IndexWriter, rows: Iterable[Row]) -> None:
+def add_rows(writer: tantivy.IndexWriter, rows: Iterable[Row], urls: dict[int, list[str]]) -> None:
+    """`urls` are those of each row's post."""
     for row in rows:
         document = tantivy.Document()
         document.add_text("title", " ".join(tokens(row.title)))
-        if row.author:
-            words, names = _author_fields(row.author)
-            document.add_text("author", words)
-            for name in names:
-                document.add_text("by", name)
+        document.add_text("author", " ".join(tokens(row.author)))
+        for kind in (Kind.AUTHOR, Kind.TITLE, Kind.TERM):
+            for value in values_of(kind, row):
+                document.add_bytes("counted", counted_term(kind, value))
+        for name in split_authors(row.author):
+            document.add_bytes("by", name_of(any_case(name)))
         document.add_text("host", row.host.removeprefix("www."))
-        second = min(max(int(row.crawled_at.timestamp()), 0), _LAST_SECOND)
+        for url in urls.get(row.post_id, ()):
+            if url != row.url:
+                document.add_text("sighted", bare_host(url))
+        for flag in _flags(row):
+            document.add_text("flags", flag)
         document.add_unsigned("id", row.id)
-        document.add_unsigned("time", second << ID_BITS | row.id)
+        document.add_unsigned("time", _second(row.crawled_at) << ID_BITS | row.id)
+        document.add_unsigned("posted", _second(post_time(row)) << ID_BITS | row.id)
         document.add_unsigned("brevity", max(TITLE_LENGTH - len(row.title), 0) << ID_BITS | row.id)
         writer.add_document(document)
 
 
-def split_authors(author: str) -> list[str]:
-    return [name for name in author.split(AUTHOR_SEPARATOR) if name]
+def delete_rows(writer: tantivy.IndexWriter, ids: list[int]) -> None:
+    writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "id", ids))
 
 
-def author_terms(author: str) -> list[str]:
-    names = map(fold, split_authors(clean_text(author)))
-    return [name if len(name) < _LONG_NAME else hashlib.sha256(name.encode()).hexdigest() for name in names]
+def write_checkpoint(writer: tantivy.IndexWriter, checkpoint: Checkpoint) -> None:
+    writer.delete_documents_by_query(flagged(Flag.CHECKPOINT))
+    document = tantivy.Document()
+    document.add_text("flags", Flag.CHECKPOINT)
+    document.add_bytes("checkpoint", json.dumps(checkpoint).encode())
+    writer.add_document(document)
 
 
-@lru_cache(maxsize=2**14)
-def _author_fields(author: str) -> tuple[str, list[str]]:
-    return " ".join(tokens(author)), author_terms(author)
+def read_checkpoint(searcher: tantivy.Searcher) -> Checkpoint:
+    for _, address in searcher.search(flagged(Flag.CHECKPOINT), 1).hits:
+        return Checkpoint(*json.loads(bytes(searcher.doc(address)["checkpoint"][0])))
+    return START
+
+
+def counted_term(kind: Kind, value: str) -> bytes:
+    return bytes([kind]) + name_of(value)
+
+
+def flagged(flag: Flag) -> tantivy.Query:
+    return tantivy.Query.term_query(SCHEMA, "flags", flag.value, "basic")
 
 
 def between(column: str, low: int, high: int) -> tantivy.Query:
@@ -77,3 +127,16 @@ def between(column: str, low: int, high: int) -> tantivy.Query:
     if low > high:
         return tantivy.Query.empty_query()
     return tantivy.Query.range_query(SCHEMA, column, tantivy.FieldType.Unsigned, low, high)
+
+
+def _flags(row: Row) -> list[Flag]:
+    flags = [Flag.POST, Flag.VALID] if row.is_valid else [Flag.POST]
+    if isinstance(row.published_at, datetime):
+        flags.append(Flag.PUBLISHED_TIME)
+    elif row.published_at:
+        flags.append(Flag.PUBLISHED_DAY)
+    return flags
+
+
+def _second(moment: datetime | None) -> int:
+    return min(max(int(moment.timestamp()), 0), _LAST_SECOND) if moment else 0

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from datetime import UTC, datetime, tzinfo
 
 from shardcrawl.pipelines.moments import iso
 from shardcrawl.pipelines.search.results import Item, Page
@@ -23,18 +25,27 @@ def as_json(page: Page) -> str:
     return _inert(json.dumps(asdict(page), ensure_ascii=False, default=iso))
 
 
-def as_text(item: Item, clauses: Sequence[Clause], colour: bool) -> str:
+def as_text(item: Item, clauses: Sequence[Clause], colour: bool, zone: tzinfo = UTC) -> str:
     """The title on one line, and the rest on the next."""
 
     def styled(text: str, style: str) -> str:
         return f"{style}{_inert(text)}{_PLAIN}" if colour and style else _inert(text)
 
-    def marked(text: str) -> str:
+    def highlighted(text: str) -> str:
         return "".join(styled(piece, _MATCH if hit else "") for piece, hit in highlight(text, clauses))
 
-    facts = [item.crawled_at.date().isoformat(), item.url, "" if item.is_valid else "(dead link)"]
-    parts = [marked(item.author), *(styled(fact, _DIM) for fact in facts if fact)]
-    return f"{marked(item.title)}\n    {'  '.join(filter(None, parts))}"
+    facts = [_day(item, zone), item.url, "" if item.is_valid else "(dead link)"]
+    parts = [highlighted(item.author), *(styled(fact, _DIM) for fact in facts if fact)]
+    return f"{highlighted(item.title)}\n    {'  '.join(filter(None, parts))}"
+
+
+def _day(item: Item, zone: tzinfo) -> str:
+    moment = item.published_at or item.crawled_at
+    if isinstance(moment, datetime):
+        with suppress(OverflowError):  # The last day of the year 9999 has no later zone.
+            moment = moment.astimezone(zone)
+        moment = moment.date()
+    return iso(moment) if item.published_at else f"crawled {iso(moment)}"
 
 
 def summary(page: Page, store_location: str) -> str:
@@ -42,7 +53,5 @@ def summary(page: Page, store_location: str) -> str:
         return f"{store_location} holds no items. Start with: shardcrawl crawl site -a start=URL"
     if not page.items and not page.next_cursor:
         return "No results."
-    total = f"{'' if page.total_is_exact else 'at most '}{page.total:,}"
-    return f"{len(page.items)} of {total}." + (
-        f" Next: --cursor {page.next_cursor}" if page.next_cursor else ""
-    )
+    shown = f"{len(page.items)} of {page.total:,}."
+    return f"{shown} Next: --cursor {page.next_cursor}" if page.next_cursor else shown

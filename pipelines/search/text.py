@@ -1,8 +1,9 @@
 """What counts as a match: one definition of a token, for the index, for queries and for highlighting.
 
 Text is folded first, so that case, width and Latin accents do not matter. A word of a script that has
-spaces is one token. In a script that has none, each character starts a token: itself and the next
-character, or itself alone at the end of a run. So `数据库` is `数据 据库 库`. Any stretch of two or more
+spaces is one token, with its digits apart: `python3` is `python 3`. In a script that has none, each character
+starts a token: itself and the next character, or itself alone at the end of a run.
+So `数据库` is `数据 据库 库`. Any stretch of two or more
 characters is then a phrase of pairs, and a single character is a prefix. No dictionary is involved, so a
 name or a new word is found like any other.
 
@@ -44,16 +45,25 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
+def any_case(name: str) -> str:
+    """One spelling for upper and lower case, and for full-width and plain letters. Accents still matter."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 @cache
 def _word() -> str:
     """The pattern of a word. `\\w` would not do: it leaves out the vowel signs of Indic scripts."""
 
     def is_letter(code: int) -> bool:
-        return unicodedata.category(chr(code))[0] in "LNM" and not _IS_UNSPACED.match(chr(code))
+        is_digit = chr(code) in "0123456789"
+        return (
+            unicodedata.category(chr(code))[0] in "LNM" and not is_digit and not _IS_UNSPACED.match(chr(code))
+        )
 
     runs = (list(codes) for letter, codes in groupby(range(0x10000), is_letter) if letter)
     letters = "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs)
-    return f"[cf]#|[cg]\\+\\+|[{letters}\U00010000-\U0001efff]{{1,{_MAX_WORD}}}|[{_EMOJI}]"
+    length = f"{{1,{_MAX_WORD}}}"
+    return f"[cf]#|[cg]\\+\\+|[{letters}\U00010000-\U0001efff]{length}|[0-9]{length}|[{_EMOJI}]"
 
 
 @cache
@@ -64,7 +74,8 @@ def _token_pattern() -> re.Pattern[str]:
 
 @cache
 def _piece_pattern() -> re.Pattern[str]:
-    return re.compile(f"[{_UNSPACED}]+|{_word()}")
+    # Letters and digits that touch stay one piece, so `python3` does not find "3 books on Python".
+    return re.compile(f"[{_UNSPACED}]+|[{_EMOJI}]|(?:(?![{_EMOJI}])(?:{_word()}))+")
 
 
 def tokens(text: str) -> list[str]:
@@ -91,19 +102,24 @@ def parse(query: str) -> list[Clause]:
     return list(dict.fromkeys(filter(None, map(phrase, pieces))))
 
 
+def holds(text: str, clause: Clause) -> bool:
+    """Whether the index would find `clause` in `text`."""
+    return any(_spans([(token, 0) for token in tokens(text)], clause))
+
+
 def highlight(text: str, clauses: Sequence[Clause]) -> list[tuple[str, bool]]:
     """`text` in pieces, each with whether a clause matches it. The pieces join up to `text`."""
     if not clauses:
         return [(text, False)] if text else []
     folded, origins = _fold_with_origins(text)
     found = [(match[1], match.start()) for match in _token_pattern().finditer(folded)]
-    marked = [False] * len(text)
+    matched = [False] * len(text)
     for clause in clauses:
         for start, end in _spans(found, clause):
             first, last = origins[start][0], origins[end - 1][1]
-            marked[first:last] = [True] * (last - first)
-    runs = groupby(zip(text, marked, strict=True), key=lambda pair: pair[1])
-    return [("".join(character for character, _ in run), mark) for mark, run in runs]
+            matched[first:last] = [True] * (last - first)
+    runs = groupby(zip(text, matched, strict=True), key=lambda pair: pair[1])
+    return [("".join(character for character, _ in run), is_match) for is_match, run in runs]
 
 
 def _spans(found: list[tuple[str, int]], clause: Clause) -> Iterator[tuple[int, int]]:

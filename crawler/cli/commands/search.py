@@ -21,13 +21,12 @@ class Command(LibraryCommand):
         add = parser.add_argument
         add("--author", default="", metavar="NAME", help="only this author, by the whole name")
         add("--host", default="", help="only this host; *.example.org covers its subdomains too")
-        add("--since", default="", metavar="DATE", help="crawled on or after this UTC date or ISO time")
-        add(
-            "--until",
-            default="",
-            metavar="DATE",
-            help="crawled up to the end of this date, or before this time",
-        )
+        add("--sighted", action="store_true", help="with --host: also posts that were sighted there")
+        add("--since", default="", metavar="DATE", help="crawled on or after this day or ISO time")
+        add("--until", default="", metavar="DATE", help="crawled by the end of this day, or before this time")
+        add("--published-since", default="", metavar="DATE", help="like --since; yesterday is a day too")
+        add("--published-until", default="", metavar="DATE", help="like --until, by published time")
+        add("--timezone", default="UTC", metavar="ZONE", help="where days begin (default: %(default)s)")
         add("--valid", action="store_true", help="leave out dead links")
         add("--sort", choices=SORTS, default=SORTS[0], help="default: %(default)s")
         add("-n", "--limit", type=int, default=PAGE_SIZE, help=f"results to show, at most {MAX_PAGE_SIZE}")
@@ -42,8 +41,20 @@ class Command(LibraryCommand):
         from shardcrawl.pipelines.search.results import Finder
 
         query = Query.from_text(
-            " ".join(args), opts.author, opts.host, opts.since, opts.until, opts.valid, opts.sort
+            " ".join(args),
+            opts.author,
+            opts.host,
+            opts.since,
+            opts.until,
+            opts.valid,
+            opts.sort,
+            published_since=opts.published_since,
+            published_until=opts.published_until,
+            timezone=opts.timezone,
+            sighted=opts.sighted,
         )
+        if opts.sighted and not opts.host:
+            raise QueryError("--sighted needs --host, such as: --host example.org --sighted")
         if not 1 <= opts.limit <= MAX_PAGE_SIZE:
             raise QueryError(f"--limit must be from 1 to {MAX_PAGE_SIZE}. Use --cursor for further pages.")
         with open_store(config, read_only=True) as store, Indexer(config, store.location) as indexer:
@@ -58,5 +69,5 @@ class Command(LibraryCommand):
                 return
             colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
             for item in page.items:
-                print(terminal.as_text(item, query.clauses, colour), flush=True)
+                print(terminal.as_text(item, query.clauses, colour, query.zone), flush=True)
             print(terminal.summary(page, store.location), file=sys.stderr)

@@ -23,7 +23,7 @@ def posts(numbers):
 def found(store, indexer, word="post"):
     indexer.catch_up(store)
     page = Finder(store, indexer.snapshot).page(Query(word), limit=200)
-    assert indexer.snapshot.searcher.num_docs == store.last_id()
+    assert indexer.snapshot.searcher.num_docs - 1 == store.count_posts()  # Less the checkpoint.
     return {item.title for item in page.items}
 
 
@@ -35,32 +35,32 @@ def copy_database(source, target):
 KILLED = """
 import os, signal
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.search.folder import Folder
+from shardcrawl.pipelines.search import schema
 from shardcrawl.pipelines.search.indexer import Indexer
 from shardcrawl.pipelines.store import open_store
 
-write = Folder.write
-def write_and_die(folder, state):
-    write(folder, state)
+write = schema.write_checkpoint
+def write_and_die(*arguments):
+    write(*arguments)
     os.kill(os.getpid(), signal.SIGKILL)
-Folder.write = write_and_die
+schema.write_checkpoint = write_and_die
 with open_store(Config(), read_only=True) as store:
     Indexer(Config(), store.location).catch_up(store)
 """
 
 
-def test_a_kill_between_checkpoint_and_commit_loses_and_doubles_nothing(cli, store, indexer):
+def test_a_kill_just_before_a_commit_loses_and_doubles_nothing(cli, store, indexer):
     store.add(numbered("post", range(30)))
     indexer.catch_up(store)
     indexer.close()
-    name = indexer.folder.read().name
+    name = indexer.folder.read()
     store.add(numbered("post", range(30, 60)))
+    store.hide([1])
     cli.spawn([sys.executable, "-c", KILLED]).wait(code=-9)
-    assert indexer.folder.read().checkpoints[-1].documents == 60
 
     store.add(numbered("post", range(60, 70)))
-    assert found(store, indexer) == posts(range(70))
-    assert indexer.folder.read().name == name, "it went on, and did not start over"
+    assert found(store, indexer) == posts(range(1, 70))
+    assert indexer.folder.read() == name, "it went on, and did not start over"
 
 
 def test_an_outage_in_the_middle_of_a_commit_doubles_nothing(store, indexer, monkeypatch):
@@ -79,10 +79,9 @@ def test_an_outage_in_the_middle_of_a_commit_doubles_nothing(store, indexer, mon
 
 
 @pytest.mark.parametrize("after_restore", [0, 20, 35])
-def test_a_restore_cuts_the_index_back(store, indexer, tmp_path, after_restore):
+def test_the_index_follows_a_restored_store(store, indexer, tmp_path, after_restore):
     store.add(numbered("post", range(30)))
     indexer.catch_up(store)
-    name = indexer.folder.read().name
     copy_database(store.location, tmp_path / "backup")
     store.add(numbered("lost", range(20)))
     assert len(found(store, indexer, "lost")) == 20
@@ -91,7 +90,6 @@ def test_a_restore_cuts_the_index_back(store, indexer, tmp_path, after_restore):
     store.add(numbered("post", range(30, 30 + after_restore)))
     assert found(store, indexer, "lost") == set()
     assert found(store, indexer) == posts(range(30 + after_restore))
-    assert indexer.folder.read().name == name
 
 
 def test_rows_deleted_in_sql_are_not_found_and_not_waited_for(store, indexer, titles):
@@ -141,7 +139,7 @@ def test_one_process_writes_and_another_follows_then_takes_over(config, store, i
 
 
 def test_a_frozen_writer_is_named_rather_than_waited_for(config, store, indexer, monkeypatch):
-    monkeypatch.setattr(indexing, "_STALL_SECONDS", 0.1)
+    monkeypatch.setattr(indexing, "STALL_SECONDS", 0.1)
     store.add(numbered("post", [1]))
     indexer.catch_up(store)
     store.add(numbered("post", [2]))

@@ -5,6 +5,7 @@ import pytest
 
 from shardcrawl.pipelines.search import results
 from shardcrawl.pipelines.search.query import MAX_TEXT, Query, QueryError
+from shardcrawl.pipelines.search.results import Finder
 from tests.support.items import numbered, record, set_validity
 
 
@@ -38,12 +39,25 @@ def test_a_whole_title_of_the_greatest_length_matches(store, titles):
         ("???", set()),
         ("🍵", {"Tea 🍵"}),
         ("c++", {"C++ in short"}),
+        ("python", {"Python3教程", "3 books on Python"}),
+        ("python3", {"Python3教程"}),
     ],
 )
 def test_what_matches(store, titles, query, expected):
     store.add([record("ＭｙＳＱＬ分库分表", "示例作者")])
     store.add(
-        [record(title) for title in ("MySQL or Redis", "Tea 🍵", "Tea 🍰", "C++ in short", "C in short")]
+        [
+            record(title)
+            for title in (
+                "MySQL or Redis",
+                "Tea 🍵",
+                "Tea 🍰",
+                "C++ in short",
+                "C in short",
+                "Python3教程",
+                "3 books on Python",
+            )
+        ]
     )
     assert set(titles(query)) == expected
 
@@ -106,7 +120,14 @@ def test_filters(store, titles, parts, expected):
     assert "".join(sorted(titles(**parts))) == expected
 
 
-ORDERS = [{}, {"sort": "newest"}, {"sort": "oldest"}, {"host": "blog.example.org"}, {"q": "red fox"}]
+ORDERS = [
+    {},
+    {"sort": "newest"},
+    {"sort": "oldest"},
+    {"sort": "published"},
+    {"host": "blog.example.org"},
+    {"q": "red fox"},
+]
 
 
 def mixed(numbers):
@@ -128,7 +149,7 @@ def test_paging_gives_every_row_once_in_both_directions(store, search, titles, p
         pages.append(search(cursor=pages[-1].next_cursor, limit=7, valid=valid, **parts))
     assert [item.title for page in pages for item in page.items] == whole
     assert {len(page.items) for page in pages[:-1]} == {7} and pages[-1].items
-    assert {(page.total, page.total_is_exact) for page in pages} == {(80, not valid)}
+    assert {(page.total, page.total_is_exact) for page in pages} == {(len(whole), True)}
 
     page = pages.pop()
     while pages:
@@ -151,7 +172,7 @@ def test_rows_that_arrive_between_pages_push_none_out_and_repeat_none(store, sea
     assert set(seen) >= {each.title for each in mixed(range(40))}
 
 
-def test_validity_is_the_stores_with_no_reindexing(store, search, titles):
+def test_validity_follows_the_checks(store, search, titles):
     store.add(numbered("post", [1, 2]))
     assert titles("post", valid=True) == ["post 2", "post 1"]
     set_validity(store, [2], False)
@@ -161,13 +182,16 @@ def test_validity_is_the_stores_with_no_reindexing(store, search, titles):
     assert titles("post", valid=True) == ["post 2", "post 1"]
 
 
-def test_a_long_run_of_dead_links_ends_a_page_early_and_loses_nothing(store, search, monkeypatch):
+def test_a_long_run_of_links_that_just_died_ends_a_page_early_and_loses_nothing(store, indexer, monkeypatch):
     monkeypatch.setattr(results, "MAX_PASSED", 20)
     store.add(numbered("post", range(1, 91)))
+    indexer.catch_up(store)
     set_validity(store, range(2, 90), False)
-    pages = [search("post", valid=True, sort="oldest", limit=5)]
+    finder, query = Finder(store, indexer.snapshot), Query("post", valid_only=True, sort="oldest")
+    pages = [finder.page(query, limit=5)]
     while pages[-1].next_cursor:
-        pages.append(search("post", pages[-1].next_cursor, valid=True, sort="oldest", limit=5))
+        pages.append(finder.page(query, pages[-1].next_cursor, limit=5))
+    assert not pages[0].total_is_exact
     assert len(pages) > 2
     assert [item.title for page in pages for item in page.items] == ["post 1", "post 90"]
 
@@ -187,6 +211,8 @@ def test_a_cursor_of_another_order_is_refused(store, search):
         ({"q": " ".join(f"w{n}" for n in range(33))}, "limit is 32"),
         ({"since": "01/02/2025"}, "since must be a date"),
         ({"until": "2025-02-30"}, "until must be a date"),
+        ({"timezone": "Beijing"}, "Unknown time zone"),
+        ({"published_since": "soon"}, "published_since must be a date"),
         ({"sort": "best"}, "relevance, newest, oldest"),
     ],
 )

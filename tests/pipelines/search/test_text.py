@@ -13,6 +13,7 @@ from shardcrawl.pipelines.search.text import Clause, highlight, parse, tokens
         ("ＭｙＳＱＬ　８", "mysql 8"),
         ("Café STRASSE Straße", "cafe strasse strasse"),
         ("C++11, C# and C", "c++ 11 c# and c"),
+        ("Python3教程 2nd", "python 3 教程 程 2 nd"),
         ("snake_case node.js", "snake case node js"),
         ("𠮷野 🍵", "𠮷野 野 🍵"),
         ("ｶﾞｲﾄﾞ", "ガイ イド ド"),
