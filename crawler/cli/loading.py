@@ -15,6 +15,7 @@ from shardcrawl.crawler.frontier.base import Frontier
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.moments import iso
 from shardcrawl.pipelines.record import Record
 from shardcrawl.pipelines.transfer.load import LoadOptions, LoadReport, load, preview
 from shardcrawl.pipelines.transfer.writers import to_json
@@ -93,7 +94,7 @@ def _dry_run(config: Config, location: str, options: LoadOptions, as_json: bool)
             print(f"shardcrawl: Would reject {fault}", file=sys.stderr)
         readable, rejected = readable + len(records), rejected + len(faults)
     if as_json:
-        print(json.dumps({"readable": readable, "rejected": rejected, "first": shown}))
+        print(json.dumps({"readable": readable, "rejected": rejected, "first": shown}, default=iso))
     else:
         print(f"{readable:,} readable, {rejected:,} rejected. Nothing was stored.")
 
@@ -107,4 +108,5 @@ def _fields(record: Record) -> dict[str, object]:
         "is_valid": record.is_valid,
         "checked_at": record.checked_at and record.checked_at.isoformat(),
         "extra": record.extra,
+        "published_at": record.published_at,
     }

@@ -12,9 +12,11 @@ from shardcrawl.pipelines.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
-EXPORT_FIELDS = (
+# Every release writes these first, so a file that has them all is an export.
+FIRST_FIELDS = (
     "id", "title", "author", "url", "crawled_at", "is_valid", "checked_at", "splitmd5", "md5", "extra",
 )  # fmt: skip
+EXPORT_FIELDS = (*FIRST_FIELDS, "published_at", "post_id", "urls")
 HEADER_WITHIN = 50  # Rows that may stand above the header.
 
 # Within a field, a name of an earlier group wins. Two names of one group are ambiguous.
@@ -41,10 +43,17 @@ _KNOWN = {
         "checkedat",
         "checktime checkdate lastchecked lastcheck 检测时间 檢測時間 检测日期 检查时间 最后检测时间",
     ),
+    "published_at": (
+        "publishedat",
+        "published datepublished publishtime publishdate pubdate pubtime postedat postdate "
+        "发布时间 發布時間 發佈時間 发布日期 发表时间 發表時間 发表日期 发帖时间",
+    ),
     "id": ("id", "编号 序号"),
     "extra": ("extra",),
 }
 FIELDS = tuple(_KNOWN)
+# In other people's files, a column such as `post_id` means something else.
+_EXPORT_ONLY = ("post_id", "urls", "state", "variant", "failures", "failed_at", "cause")
 _MEANINGS = {
     name: (field, rank)
     for field, groups in _KNOWN.items()
@@ -77,7 +86,7 @@ def _meaning(name: str) -> tuple[str, int] | None:
 class Layout:
     fields: dict[str, int]  # The position of each field that the source has.
     others: tuple[tuple[str, int], ...]  # The name and position of each column that goes into `extra`.
-    exported: bool  # It has all the columns that `export` writes.
+    exported: bool  # `export` wrote it.
 
 
 class Naming:
@@ -128,17 +137,21 @@ class Naming:
         fields = {}
         for field, choices in candidates.items():
             best, *rest = sorted(choices)
-            if rest and rest[0][0] == best[0] and field != "id":
+            if rest and rest[0][0] == best[0] and field not in ("id", "published_at"):
                 one, other = names[best[1]], names[rest[0][1]]
                 fix = "Rename one." if one == other else f"Choose with --map {field}=COLUMN."
                 raise ConfigError(f"The columns {one!r} and {other!r} could both be the {field}. {fix}")
             fields[field] = best[1]
+        exported = set(map(_fold, names)) >= set(map(_fold, FIRST_FIELDS))
+        if exported:
+            fields |= {name: position for position, name in enumerate(names) if name in _EXPORT_ONLY}
+        taken = {position for field, position in fields.items() if field != "published_at"}
         others: dict[str, int] = {}
         for position, name in enumerate(names):
-            if position not in fields.values():
+            # A published time under another name than ours stays in `extra` too, as its source wrote it.
+            if position not in taken and name != "published_at":
                 label = name or f"column_{position + 1}"
                 others[f"{label}_{position + 1}" if label in others else label] = position
-        exported = set(map(_fold, names)) >= set(map(_fold, EXPORT_FIELDS))
         return Layout(fields, tuple(others.items()), exported)
 
     def check(self, headers: Iterable[Sequence[str]]) -> None:

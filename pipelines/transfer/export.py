@@ -4,28 +4,28 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
 from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.outage import wait_out
-from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.store import Row, Store
 from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.transfer.fields import CHECK_FIELDS, cells_of
+from shardcrawl.pipelines.transfer.sorting import Order, in_order
 from shardcrawl.pipelines.transfer.writers import WRITERS
 
 _PAGE = 2000
-_cells = attrgetter(*EXPORT_FIELDS)
 
 
 @dataclass(frozen=True, slots=True)
 class Filters:
-    """`from_id <= id <= to_id` and `since <= crawled_at < until`. The others are as in `Store.rows`."""
+    """Which rows to export. Both ids are included. The others are as in `Store.rows`."""
 
     from_id: int | None = None
     to_id: int | None = None
@@ -34,37 +34,80 @@ class Filters:
     host: str | None = None
     author: str | None = None
     is_valid: bool | None = None
+    published_since: datetime | None = None
+    published_until: datetime | None = None
+    zone: tzinfo = UTC
+    sighted: bool = False
+    versions: bool = False  # Superseded and hidden rows too.
+    failing: bool = False  # Only links whose last check failed.
 
 
 def export(
-    store: Store, output: IO[bytes], format: str, filters: Filters | None = None, outage_seconds: float = 0
+    store: Store,
+    output: IO[bytes],
+    format: str,
+    filters: Filters | None = None,
+    outage_seconds: float = 0,
+    *,
+    columns: Sequence[str] = (),
+    orders: Sequence[Order] = (),
+    zone: tzinfo = UTC,
 ) -> int:
-    """Write the rows that are stored by now and pass `filters`, in id order. Returns how many."""
+    """Write the rows that pass `filters` as they stand now, with their times in `zone`. Returns how many."""
     filters = filters or Filters()
-    last_id = store.last_id()
+    columns = columns or _usual_columns(store, filters)
+    pages = _pages(store, filters, outage_seconds)
+    if orders:
+        pages = in_order(pages, orders, filters.zone)
+    count = 0
+
+    def batches() -> Iterator[list[list[Any]]]:
+        nonlocal count
+        for rows in filter(None, pages):
+            count += len(rows)
+            yield wait_out(partial(cells_of, store, rows, columns, zone), outage_seconds)
+
+    WRITERS[format](batches(), output, columns)
+    return count
+
+
+def _usual_columns(store: Store, filters: Filters) -> list[str]:
+    """They hold all that `load` needs to make the same posts again."""
+    columns = list(EXPORT_FIELDS)
+    if filters.versions:
+        columns.append("state")
+    if store.has_variants():
+        columns.append("variant")
+    if filters.failing:
+        columns += CHECK_FIELDS
+    return columns
+
+
+def _pages(store: Store, filters: Filters, outage_seconds: float) -> Iterator[list[Row]]:
+    # Reading as of one moment puts a post that is edited meanwhile into the file exactly once.
+    head = store.head()
     select = partial(
         store.rows,
         limit=_PAGE,
-        before_id=(last_id if filters.to_id is None else min(filters.to_id, last_id)) + 1,
+        before_id=(head.id if filters.to_id is None else min(filters.to_id, head.id)) + 1,
+        as_of=head.change,
+        show="versions" if filters.versions else "current",
         since=filters.since,
         until=filters.until,
+        published_since=filters.published_since,
+        published_until=filters.published_until,
+        zone=filters.zone,
         host=filters.host,
+        sighted=filters.sighted,
         author=filters.author,
         is_valid=filters.is_valid,
     )
-    count = 0
-
-    def pages(after_id: int) -> Iterator[list[Any]]:
-        nonlocal count
-        while rows := wait_out(partial(select, after_id), outage_seconds):
-            count += len(rows)
-            yield list(map(_cells, rows))
-            if len(rows) < _PAGE:
-                return
-            after_id = rows[-1].id
-
-    WRITERS[format](pages(max(0, (filters.from_id or 0) - 1)), output)
-    return count
+    after_id = max(0, (filters.from_id or 0) - 1)
+    while rows := wait_out(partial(select, after_id), outage_seconds):
+        yield [row for row in rows if row.failures or not filters.failing]
+        if len(rows) < _PAGE:
+            return
+        after_id = rows[-1].id
 
 
 @contextmanager

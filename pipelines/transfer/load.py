@@ -173,6 +173,11 @@ def _prepare(source: Source, cursor: Cursor | None, options: LoadOptions) -> Gen
                 logger.warning("Times with no zone are read as UTC. For local times, pass --timezone.")
                 zone_said = True
             yield prepared
+    if reader.undated:
+        logger.warning(
+            "%d rows have no published time: theirs is unreadable, in the future or before 1990.",
+            reader.undated,
+        )
 
 
 def _log_columns(naming: Naming, names: Sequence[str]) -> None:

@@ -2,15 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from shardcrawl.pipelines.errors import ConfigError
-from shardcrawl.pipelines.record import Record, RecordError
+from shardcrawl.pipelines.record import Record, RecordError, Restored
 from shardcrawl.pipelines.transfer.columns import Naming
 from shardcrawl.pipelines.transfer.sources.base import Batch, Rejected, Source
 from shardcrawl.pipelines.transfer.times import AmbiguousDate, TimeReader
@@ -22,7 +22,7 @@ _VALIDITY = dict.fromkeys((*_YES.split(), *_UNSAID), True) | dict.fromkeys(_NO.s
 _NULLS = ("NULL", "\\N")  # As MySQL's tools write it.
 _BARE_ADDRESS = re.compile(r"(?:[\w-]+\.)+[a-z]{2,}(?::\d+)?/|www\.", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"\s*(?:0|[^\D0]\d{0,17})(?:\.0+|(?:\.\d{1,15})?[eE]\+?\d\d?)?\s*")
-_TIME_FIELDS = ("crawled_at", "checked_at")
+_TIME_FIELDS = ("crawled_at", "checked_at", "published_at")
 
 
 class _BadRow(Exception):
@@ -44,6 +44,7 @@ class _Plan:
 
 class RecordReader:
     def __init__(self, source: Source, naming: Naming, times: TimeReader) -> None:
+        self.undated = 0  # Rows whose published time could not be read, or could not be true.
         self._source, self._times = source, times
         self._plan = lru_cache(maxsize=1024)(lambda names: _Plan(naming, names))
 
@@ -96,7 +97,15 @@ class RecordReader:
             "crawled_at": self._time(crawled_at, "crawl") if crawled_at else None,
             "is_valid": is_valid is None or is_valid is True or _validity(is_valid),
             "checked_at": self._time(checked_at, "check") if checked_at else None,
+            "source": "file",
         }
+        published = padded[plan.fields.get("published_at", -1)]
+        try:
+            facts["published_at"] = self._published(published) if published else None
+        except _BadRow:  # The row is worth more than its date.
+            kept.setdefault(names[plan.fields["published_at"]], published)
+        if plan.exported:
+            facts |= _place_in_post({field: cells[at] for field, at in plan.fields.items()})
         if plan.old_keys and (bare := Record.create(title, author, url)):
             # A column that only repeats the new key is not worth its room in 30 million rows.
             key = (str(bare.key.splitmd5), bare.key.md5)
@@ -110,16 +119,16 @@ class RecordReader:
             raise _BadRow("it has no title")
         if plan.needs_url and not record.url:
             raise _BadRow("it has no URL")
+        self.undated += record.published_dropped or "published_at" not in facts
         return record
 
     def _time(self, value: object, what: str) -> datetime | None:
-        try:
+        with _reading(value, what):
             return self._times.read(value)
-        except AmbiguousDate:
-            raise AmbiguousDate(str(value)) from None
-        except ValueError:
-            cause = f"cannot read the {what} time {str(value)[:60]!r}; write it like 2024-01-31 08:30:00"
-            raise _BadRow(cause) from None
+
+    def _published(self, value: object) -> date | None:
+        with _reading(value, "published"):
+            return self._times.read_day_or_time(value)
 
     def _settle_date_order(self, place: str, value: str) -> None:
         """Read the source from its start until its own dates leave one order."""
@@ -145,6 +154,39 @@ class RecordReader:
 
 class _UnsettledDates(ConfigError):
     """Unlike a fault of one row, this stops the load."""
+
+
+@contextmanager
+def _reading(value: object, what: str) -> Iterator[None]:
+    try:
+        yield
+    except AmbiguousDate:
+        raise AmbiguousDate(str(value)) from None
+    except ValueError:
+        cause = f"cannot read the {what} time {str(value)[:60]!r}; write it like 2024-01-31 08:30:00"
+        raise _BadRow(cause) from None
+
+
+def _place_in_post(row: dict[str, Any]) -> dict[str, Any]:
+    """What an exported row says of its post, as arguments of `Record.create`."""
+    if "post_id" not in row:
+        return {}
+    urls = row.get("urls") or []
+    if isinstance(urls, str):  # CSV has a JSON list, and a spreadsheet has one URL a line.
+        try:
+            urls = json.loads(urls)
+        except (ValueError, RecursionError):
+            urls = urls.split("\n")
+    if not isinstance(urls, list):
+        urls = [urls]
+    urls = [str(url) for url in urls]
+    variant, state = str(row.get("variant") or ""), row.get("state") or None
+    if state not in (None, "current", "superseded", "hidden"):
+        raise _BadRow(f"cannot read the state {str(state)[:60]!r}; write current, superseded or hidden")
+    # Two stores give the same ids to different posts, so the id alone must not join rows.
+    known_by = variant or min(urls, default="")
+    post = f"{_whole_number(row['post_id'])} {known_by}" if known_by and row["post_id"] else ""
+    return {"variant": variant, "restored": Restored(post, tuple(urls), state)}
 
 
 def _is_key(name: str) -> bool:

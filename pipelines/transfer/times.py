@@ -49,10 +49,17 @@ class TimeReader:
 
     def read(self, value: object) -> datetime | None:
         """The time in UTC, or None if the value says that there is none. Raises `ValueError`."""
+        moment = self.read_day_or_time(value)
+        if moment is None or isinstance(moment, datetime):
+            return moment
+        return self.read(datetime.combine(moment, datetime.min.time()))
+
+    def read_day_or_time(self, value: object) -> date | None:
+        """Like `read`, but a value that gives only a day stays a day."""
         try:
             moment = self._from_text(value) if isinstance(value, str) else self._from_typed(value)
-            if moment is None:
-                return None
+            if not isinstance(moment, datetime):
+                return moment
             if moment.tzinfo is None:
                 self.met_zoneless = True
                 moment = moment.replace(tzinfo=self.zone)
@@ -66,19 +73,17 @@ class TimeReader:
             raise ValueError(value)
         return moment
 
-    def _from_typed(self, value: object) -> datetime | None:
-        if value is None or isinstance(value, datetime):
+    def _from_typed(self, value: object) -> date | None:
+        if value is None or isinstance(value, date):
             return value
-        if isinstance(value, date):
-            return datetime.combine(value, datetime.min.time())
         if isinstance(value, dict) and len(value) == 1:  # mongoexport: {"$date": ...}
             return self._from_text(str(value.get("$date", value)))
         return self._from_text(str(value))
 
-    def _from_text(self, text: str) -> datetime | None:
+    def _from_text(self, text: str) -> date | None:
         if text[4:5] == "-" == text[7:8]:
             try:
-                return datetime.fromisoformat(text)
+                return (date if len(text) == 10 else datetime).fromisoformat(text)
             except ValueError:
                 pass
         text = " ".join(unicodedata.normalize("NFKC", text).lower().split()).removeprefix("'")
@@ -92,7 +97,7 @@ class TimeReader:
             return datetime.fromisoformat(text.upper())
         clock = _CLOCK.search(text)
         day = self._date(f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text)
-        return _at(day, clock) if clock else datetime.combine(day, datetime.min.time())
+        return _at(day, clock) if clock else day
 
     def _date(self, text: str) -> date:
         first, second, third = _DATE_FILLER.sub(" ", _WEEKDAY.sub(" ", text)).split()
@@ -146,15 +151,16 @@ def _at(day: date, clock: re.Match[str]) -> datetime:
     return datetime(day.year, day.month, day.day, hour, minute, second, microsecond, zone)
 
 
-def _from_number(text: str) -> datetime | None:
+def _from_number(text: str) -> date | None:
     """`20240131`, `20240131083000`, a spreadsheet's day count, or Unix time in s, ms, µs or ns."""
     whole = text.partition(".")[0]
     if not float(text):
         return None
     if len(whole) in (8, 12, 14) and whole.startswith(("19", "20")):
-        return datetime.fromisoformat(f"{whole[:8]}T{whole[8:] or '00'}")
+        return datetime.fromisoformat(f"{whole[:8]}T{whole[8:]}") if whole[8:] else date.fromisoformat(whole)
     if int(whole) in _SPREADSHEET_DAYS:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text) * 86_400))
+        moment = _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text) * 86_400))
+        return moment.date() if text == whole else moment
     for digits, per_second in ((10, 1), (13, 10**3), (16, 10**6), (19, 10**9)):
         if len(whole) in (digits - 1, digits):
             return datetime.fromtimestamp(float(text) / per_second, UTC)

@@ -49,8 +49,26 @@ class ParquetSource(Source):
                     )
 
     def _values(self, column: Any) -> list[Any]:
-        types = self._arrow.types
-        if types.is_timestamp(column.type) and column.type.unit == "ns":  # Python's times end at µs.
-            column = column.cast(self._arrow.timestamp("us", column.type.tz), safe=False)
+        column = column.cast(self._in_microseconds(column.type), safe=False)
         values: list[Any] = column.to_pylist()
-        return [value and dict(value) for value in values] if types.is_map(column.type) else values
+        is_map = self._arrow.types.is_map(column.type)
+        return [value and dict(value) for value in values] if is_map else values
+
+    def _in_microseconds(self, kind: Any) -> Any:
+        """The type with every nanosecond time in it, however deep, made coarser. Python's times end at µs."""
+        arrow, types = self._arrow, self._arrow.types
+
+        def coarser(field: Any) -> Any:
+            return field.with_type(self._in_microseconds(field.type))
+
+        if types.is_struct(kind):
+            return arrow.struct([coarser(field) for field in kind])
+        if types.is_map(kind):
+            return arrow.map_(coarser(kind.key_field), coarser(kind.item_field))
+        if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+            return arrow.large_list(coarser(kind.value_field))
+        if getattr(kind, "unit", "") != "ns":
+            return kind
+        if types.is_timestamp(kind):
+            return arrow.timestamp("us", kind.tz)
+        return arrow.duration("us") if types.is_duration(kind) else arrow.time64("us")

@@ -68,7 +68,7 @@ def test_mark_seen_keeps_the_urls_out_of_the_queue(cli, frontier_url):
         (["load", "rows.csv"], "Every row was rejected"),
         (["load", "postgres://me:secret@127.0.0.1/db"], "me:***@"),
         (["export", "--since", "01/02/2024"], "Write it like 2024-01-31"),
-        (["export", "-o", "rows.xlsx"], "writes no .xlsx"),
+        (["export", "-o", "rows.xls"], "writes no .xls"),
     ],
 )
 def test_refusals(cli, args, message):

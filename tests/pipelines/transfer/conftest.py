@@ -39,10 +39,10 @@ class Place:
     def posts(self):
         return [(row.title, row.author, row.url) for row in self.rows()]
 
-    def export(self, format="jsonl", **filters):
+    def export(self, format="jsonl", layout=None, **filters):
         output = io.BytesIO()
         with open_store(self.config, read_only=True) as store:
-            export(store, output, format, Filters(**filters))
+            export(store, output, format, Filters(**filters), **layout or {})
         return output.getvalue()
 
     def rejected(self, report):

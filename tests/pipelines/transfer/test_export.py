@@ -61,7 +61,7 @@ def test_export_then_load_gives_the_same_rows(place, new_place, store_url, forma
     other = new_place(store_url)
     report = other.load(other.write(place.export(format)))
     assert report.new == 75
-    assert other.rows() == place.rows()
+    assert other.export() == place.export()
 
 
 TEXT = st.text(
@@ -81,7 +81,7 @@ def test_any_text_survives_the_round_trip(new_place, items):
     for format in ("jsonl", "csv", "parquet"):
         other = new_place()
         other.load(other.write(place.export(format)))
-        assert other.rows() == place.rows()
+        assert other.export() == place.export()
 
 
 def test_no_csv_cell_is_a_formula(place):
@@ -118,7 +118,7 @@ def test_filters_across_shards_and_pages(new_place, store_url, monkeypatch):
 
 def test_parquet_has_its_footer_only_when_it_is_whole(monkeypatch):
     monkeypatch.setattr(writers, "_ROW_GROUP_BYTES", 1)
-    batch = [(1, "t", "a", "u", DAY, True, None, 7, "md5", {})]
+    batch = [(1, "t", "a", "u", DAY, True, None, 7, "md5", {}, None, 1, ["u"])]
 
     def failing():
         yield batch
