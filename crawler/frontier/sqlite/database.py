@@ -18,6 +18,7 @@ from shardcrawl.crawler.frontier.sqlite import hosts
 from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 from shardcrawl.crawler.frontier.steady import TimeWitness
 from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.store.sqlite import require_sqlite
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Database:
     def __init__(
         self, path: Path, policy: Policy, read_only: bool, clock: Clock | None, stopwatch: Clock | None = None
     ) -> None:
+        require_sqlite()
         self.path = path.absolute()
         self.had_outage = False
         self._files = (str(self.path), f"{self.path}-wal")

@@ -1,4 +1,4 @@
-"""Rechecking stored links: the spider, what a reply proves, and what follows for the row."""
+"""Fetching stored posts again: `recheck` keeps their validity true, and `reread` mends their rows."""
 
 from shardcrawl.crawler.spiders.recheck.spider import RecheckSpider
 

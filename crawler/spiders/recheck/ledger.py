@@ -1,58 +1,39 @@
-"""The store, as a recheck uses it: off the event loop, one commit for results that arrive together."""
+"""The store, as these spiders use it: off the event loop, one commit for results that arrive together."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from shardcrawl.crawler.extract.urls import canonical
-from shardcrawl.crawler.spiders.recheck.policy import Policy
-from shardcrawl.crawler.spiders.recheck.verdict import Verdict
 from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.pipelines.outage import wait_out
-from shardcrawl.pipelines.store import Check, Row, Store, open_store
+from shardcrawl.pipelines.store import Row, Store, open_store
 
 T = TypeVar("T")
-Change = tuple[Row, Check]
+R = TypeVar("R")
 
 
-class Result(NamedTuple):
-    id: int
-    url: str
-    began: datetime  # When its pass did.
-    verdict: Verdict
-
-
-def write(store: Store, policy: Policy, results: list[Result]) -> list[Change | None]:
-    """For each result, the row before and after; or None if the result no longer applies."""
-    rows = {row.id: row for row in store.get({result.id for result in results})}
-    now = datetime.now(UTC)
-    changes: list[Change | None] = []
-    for result in results:
-        row = rows.pop(result.id, None)
-        # After a restore the id may be another row's. After a kill the row may have had this check already.
-        same_row = row is not None and canonical(row.url) == canonical(result.url)
-        if row and same_row and not (row.checked_at and row.checked_at >= result.began):
-            # A clock that lags must not make the row due again in the same pass.
-            changes.append((row, policy.apply(row, result.verdict, max(now, result.began))))
-        else:
-            changes.append(None)
-    store.record_checks([change[1] for change in changes if change])
-    return changes
+def own_urls(store: Store, rows: Sequence[Row]) -> list[list[str]]:
+    """For each row, its post's URLs on the row's own site, the row's first. A repost does not count."""
+    known = store.urls({row.post_id for row in rows})
+    return [
+        [url for url in known.get(row.post_id, []) if site_of(url) == site_of(row.url) and canonical(url)]
+        for row in rows
+    ]
 
 
 class Ledger:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._policy = Policy.from_config(config)
         self._outage_s = config.number("OUTAGE_SECONDS")
         self._thread = ThreadPoolExecutor(1, "recheck")
         self._stopping = threading.Event()
         self._store: Store | None = None
-        self._waiting: list[tuple[Result, asyncio.Future[Change | None]]] = []
+        self._waiting: list[tuple[Any, asyncio.Future[Any]]] = []
         self._flushing: asyncio.Task[None] | None = None
 
     async def call(self, function: Callable[[Store], T]) -> T:
@@ -64,12 +45,15 @@ class Ledger:
 
         return await asyncio.wrap_future(self._thread.submit(run))
 
-    async def record(self, result: Result) -> Change | None:
-        """Returns only after the commit."""
-        done: asyncio.Future[Change | None] = asyncio.get_running_loop().create_future()
+    async def commit(self, write: Callable[[Store, list[T]], list[R]], result: T) -> R:
+        """Give `result` to `write`, with others that wait, and return its part of what `write` returns.
+
+        One ledger serves one `write`, which must be safe to repeat.
+        """
+        done: asyncio.Future[R] = asyncio.get_running_loop().create_future()
         self._waiting.append((result, done))
         if self._flushing is None:
-            self._flushing = asyncio.create_task(self._flush())
+            self._flushing = asyncio.create_task(self._flush(write))
         return await done
 
     def close(self) -> None:
@@ -79,12 +63,12 @@ class Ledger:
             self._thread.submit(self._store.close)
         self._thread.shutdown(wait=False)
 
-    async def _flush(self) -> None:
+    async def _flush(self, write: Callable[[Store, list[T]], list[R]]) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting, []
             results = [result for result, _ in batch]
             try:
-                changes = await self.call(partial(write, policy=self._policy, results=results))
+                changes = await self.call(partial(_write, write, results))
             except Exception as error:
                 for _, done in batch:
                     if not done.cancelled():
@@ -94,3 +78,7 @@ class Ledger:
                     if not done.cancelled():  # Its lease was handed back meanwhile.
                         done.set_result(change)
         self._flushing = None
+
+
+def _write(write: Callable[[Store, list[T]], list[R]], results: list[T], store: Store) -> list[R]:
+    return write(store, results)

@@ -3,196 +3,105 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import AsyncIterator
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
-from ada_url import join_url
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
-from scrapy.http import Response
-from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
-from shardcrawl.crawler.download.limits import (
-    PAGES_ONLY,
-    PRIVATE_ADDRESS,
-    TRUNCATE_AT,
-    Skipped,
-    skip_cause,
-    start_is_not_a_page,
-    type_is_not_a_page,
-)
-from shardcrawl.crawler.extract import read
-from shardcrawl.crawler.extract.encoding import decode
-from shardcrawl.crawler.extract.rules import load_rules
+from shardcrawl.crawler.download.limits import PAGES_ONLY, PRIVATE_ADDRESS, TRUNCATE_AT, Skipped, skip_cause
 from shardcrawl.crawler.extract.urls import canonical
-from shardcrawl.crawler.frontier.base import Kind, Task
+from shardcrawl.crawler.frontier.base import Task
 from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.fetch import STOPPED, describe
-from shardcrawl.crawler.node.job import Job, current_job
-from shardcrawl.crawler.node.origins import ROBOTS_FOR, trust
-from shardcrawl.crawler.node.visit import BLOCKED_TIMES
-from shardcrawl.crawler.spiders.planned import PlannedSpider, page_headers
-from shardcrawl.crawler.spiders.plans import Plan
-from shardcrawl.crawler.spiders.recheck import passes
-from shardcrawl.crawler.spiders.recheck.ledger import Ledger, Result
-from shardcrawl.crawler.spiders.recheck.policy import LONGEST_DAYS, HostBreaker
-from shardcrawl.crawler.spiders.recheck.verdict import Finding, Reply, Verdict, judge
-from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
-from shardcrawl.pipelines.hosts import origin_of
-from shardcrawl.pipelines.store import Row
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.origins import ROBOTS_FOR
+from shardcrawl.crawler.spiders.recheck import checks, passes
+from shardcrawl.crawler.spiders.recheck.ledger import own_urls
+from shardcrawl.crawler.spiders.recheck.policy import LONGEST_DAYS, HostBreaker, Policy
+from shardcrawl.crawler.spiders.recheck.reading import Reading
+from shardcrawl.crawler.spiders.recheck.revisit import FIRST_URL, ROW, RevisitSpider, settled_job, url_to_ask
+from shardcrawl.crawler.spiders.recheck.verdict import Finding, Verdict
+from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.store import Row, Store
 
-# Meta keys. The first is stored with every queued link, so it is short.
-_ROW = "r"  # The row's id and title, and when the pass began.
-_FIRST_URL = "recheck_url"
-_ROUNDS = "recheck_rounds"  # Refresh redirects that were followed.
-_PASS_OVER = "recheck_pass_over"  # Why the link is not to be asked for.
+# The meta key of a request for one of a post's other URLs: the row's own URL, the finding and the cause so
+# far, and the URLs that are left to try.
+_SEARCH = "recheck_search"
 
 _HOST_FAILING = "host is down or blocking"
 _PAGE_ROWS = 500
 _PAGE_BYTES = 1024 * 1024
-_MAX_REFRESHES = 3
+_MAX_OTHER_URLS = 20
 _TURN_S = 0.05
 
 
-class PassOverMiddleware:
-    def process_request(self, request: Request) -> None:
-        if cause := request.meta.get(_PASS_OVER):
-            raise Skipped(cause)
-
-
-class RecheckSpider(PlannedSpider):
-    name = passes.SPIDER
+class RecheckSpider(RevisitSpider):
+    name = "recheck"
+    known_arguments = "older_than or sites"
+    kept_meta = (*RevisitSpider.kept_meta, _SEARCH)
 
     def __init__(self, older_than: str = "", sites: str = "", **others: Any) -> None:
-        if unknown := [name for name in others if not name.startswith("_")]:  # scrapyd passes `_job`.
-            raise ConfigError(f"-a {unknown[0]} is not known. Use older_than or sites.")
-        super().__init__(**others)
+        super().__init__(sites, **others)
         self._days = _days(older_than) if older_than != "" else None
-        self._rules = load_rules(sites) if sites else []
-        for rule in self._rules:
-            rule.access()
-
-    @classmethod
-    def update_settings(cls, settings: BaseSettings) -> None:
-        settings.set("ITEM_PIPELINES", {}, "spider")
-        settings.set("HTTPERROR_ALLOW_ALL", True, "spider")
-        # In the base, so that a user's own DOWNLOADER_MIDDLEWARES cannot drop it.
-        base = settings.getdict("DOWNLOADER_MIDDLEWARES_BASE") | {f"{__name__}.PassOverMiddleware": 1}
-        settings.set("DOWNLOADER_MIDDLEWARES_BASE", base, "spider")
-
-    @cached_property
-    def _ledger(self) -> Ledger:
-        return Ledger(self.config)
 
     @cached_property
     def _breaker(self) -> HostBreaker:
         return HostBreaker(self.node.politeness.max_failures)
 
     @cached_property
-    def _own_plans(self) -> list[Plan]:
-        return [Plan(rule, False, self.node.politeness.delay_ms) for rule in self._rules]
+    def _policy(self) -> Policy:
+        return Policy.from_config(self.config)
 
-    # Feeding the frontier.
-
-    async def start(self) -> AsyncIterator[Any]:
-        try:
-            await self._feed()
-        except ShardcrawlError as error:
-            self.node.fail(error)
-        return
-        yield
-
-    async def _feed(self) -> None:
+    async def feed(self) -> None:
         node = self.node
         days = min(self.config.number("RECHECK_DAYS") if self._days is None else self._days, LONGEST_DAYS)
         most = self.config.integer("RECHECK_QUEUE_SIZE", 1)
+        _ = self._policy  # A bad setting is refused before anything is queued.
         with node.holding_off():
-            own = await self._ledger.call(partial(passes.Pass.new, days=days))
-            self.crawler.stats.set_value(
-                "shardcrawl/store", await self._ledger.call(lambda store: store.location)
-            )
-            for origin in {origin_of(url) for rule in self._rules for url in rule.start}:
-                await node.call(partial(trust, url=origin))
+            own = await self.ledger.call(partial(passes.new_pass, days=days))
             await node.starts.start(passes.SITE, [], trusted=False)
             if await node.starts.announce("rechecks"):
                 raise CloseSpider("spare")
-            while not (joined := await node.queue(partial(passes.join, own=own))):
+            while not (joined := await node.queue(partial(passes.join, spider=node.name, own=own))):
                 await asyncio.sleep(_TURN_S)
-        self.logger.info("Checking the links not checked since %s UTC.", f"{joined.checked_before:%F %H:%M}")
+        since = f"{passes.checked_before(joined):%F %H:%M}"
+        self.logger.info("Checking the links not checked since %s UTC.", since)
         size = min(_PAGE_ROWS, most // 2 + 1)
-        while not node.engine.closing:
+        while not node.closing:
             await node.room_below(most - size + 1)
             # Through `queue`, so that the node counts what others have added before it calls itself drained.
-            now = await node.queue(passes.current)
-            if now is None or now.done:
+            place = await node.queue(passes.current)
+            if place is None or place.done:
                 return
-            if now.store != own.store:
+            if place.store != own.store:
                 raise ConfigError("Another node rechecks another store. Give every node the same STORE_URL.")
-            rows, moved = await self._ledger.call(partial(now.next_page, size=size))
-            tasks = [_task(row, now.began) for row in rows if canonical(row.url)]
-            if not await node.queue(partial(passes.advance, old=now, new=moved, tasks=tasks)):
+            rows, moved = await self.ledger.call(partial(passes.next_page, place=place, size=size))
+            tasks = [_task(row, place.began) for row in rows if canonical(row.url)]
+            advance = partial(passes.advance, spider=node.name, old=place, new=moved, tasks=tasks)
+            if not await node.queue(advance):
                 await asyncio.sleep(_TURN_S)
             elif len(tasks) < len(rows):
                 node.counts.skip("no http link", len(rows) - len(tasks))
 
-    def closed(self, reason: str) -> None:
-        if "_ledger" in vars(self):
-            self._ledger.close()
-
-    # Asking.
-
-    async def plan_for(self, request: Request, job: Job) -> Plan | None:
-        """The rule from `-a sites`, or the last one that a crawl used for this host or a domain above it."""
-        url = canonical(request.url) or request.url
-        for own in self._own_plans:
-            if own.rule.on_site(url):
-                return own
-        return await self.plans.covering(url)
-
     async def prepare(self, request: Request, job: Job) -> None:
-        await super().prepare(request, job)
         meta = request.meta
-        meta["max_retry_times"] = min(1, self.node.retry_times)  # The next pass is the real retry.
+        meta["max_retry_times"] = min(1, self.node.politeness.retry_times)  # The next pass is the real retry.
+        await super().prepare(request, job)
         if ROBOTS_FOR in meta:
             return
         # A file is not refused but cut short: its status is the answer.
         meta.pop(PAGES_ONLY, None)
         meta[TRUNCATE_AT] = _PAGE_BYTES
-        meta.setdefault(_FIRST_URL, request.url)
-        request.dont_filter = True  # Its redirects too: many posts may lead to one home page.
         request.errback = self.no_page
-        origin = await self.node.origins.get(request.url, self.node.leases.generation)
-        first_try = origin.known and "retry_times" not in meta and request.url == meta[_FIRST_URL]
-        if origin.unreachable or (first_try and not self._breaker.allows(job.lease.host)):
-            meta.update({_PASS_OVER: _HOST_FAILING, "dont_obey_robotstxt": True})
+        is_first_try = job.origin.known and "retry_times" not in meta and request.url == meta[FIRST_URL]
+        if job.origin.unreachable or (is_first_try and not self._breaker.allows(job.lease.host)):
+            raise Skipped(_HOST_FAILING)
 
-    # Judging.
-
-    async def parse(self, response: Response) -> AsyncIterator[Any]:
-        job, meta = _job(), response.meta
-        headers, body = page_headers(response), response.body
-        is_file = type_is_not_a_page(headers.content_type) or start_is_not_a_page(body, "")
-        page = read(b"" if is_file else body, response.url, headers, job.plan.rule if job.plan else None)
-        rounds = meta.get(_ROUNDS, 0)
-        if page.redirect and response.status == 200 and rounds < _MAX_REFRESHES:
-            kept = {_ROW: meta[_ROW], _FIRST_URL: meta[_FIRST_URL], _ROUNDS: rounds + 1}
-            yield Request(page.redirect, meta=kept, priority=1, dont_filter=True)
-            return
-        if page.blocked and not meta.get(BLOCKED_TIMES):
-            job.blocked = True  # The host is paused, and the link gets one more try.
-            return
-        html = None if is_file else decode(body, headers.content_type).text
-        reply = Reply(response.url, response.status, html, page.dead, page.blocked)
-        verdict = judge(meta[_FIRST_URL], meta[_ROW][1], reply)
-        self._breaker.record(job.lease.host, refused=verdict.finding is Finding.UNKNOWN)
-        for item in await self._record(job, meta, verdict):
-            yield item
-
-    async def no_page(self, failure: Failure) -> list[dict[str, Any]]:
-        job, error = _job(), failure.value
+    async def no_page(self, failure: Failure) -> list[Any]:
+        job, error = settled_job(), failure.value
         assert isinstance(error, Exception)
         if isinstance(error, STOPPED):
             cause = skip_cause(error)
@@ -201,46 +110,59 @@ class RecheckSpider(PlannedSpider):
         else:
             cause = describe(error)
             self._breaker.record(job.lease.host, refused=True)
-        return await self._record(job, failure.request.meta, Verdict(Finding.UNKNOWN, cause))  # type: ignore[attr-defined]
+        return await self.commit(job, failure.request.meta, Verdict(Finding.UNKNOWN, cause))  # type: ignore[attr-defined]
 
-    async def _record(self, job: Job, meta: dict[str, Any], verdict: Verdict) -> list[dict[str, Any]]:
-        """Commit the check before the lease is acked. The item is for `-o FILE`."""
-        row_id, _, began = meta[_ROW]
-        try:
-            change = await self._ledger.record(
-                Result(row_id, meta[_FIRST_URL], datetime.fromisoformat(began), verdict)
-            )
-        except ShardcrawlError as error:
-            self.node.fail(error)
-            job.item_error = str(error)
-            return []
-        if change is None:
-            return []
-        row, check = change
+    async def conclude(
+        self, job: Job, meta: dict[str, Any], verdict: Verdict, reading: Reading | None
+    ) -> list[Any]:
+        """A post that has moved is alive while one of its own site's URLs is."""
+        if reading:
+            self._breaker.record(job.lease.host, refused=verdict.finding is Finding.UNKNOWN)
+        row_id, _, began = meta[ROW]
+        row_url = meta[_SEARCH][0] if _SEARCH in meta else meta[FIRST_URL]
+        if verdict.finding is not Finding.ALIVE:
+            if _SEARCH in meta:
+                _, finding, cause, untried = meta[_SEARCH]
+                verdict = _weaker(Verdict(Finding(finding), cause), verdict)
+            else:
+                untried = await self.ledger.call(partial(_other_urls, row_id=row_id))
+            if untried:
+                search = [row_url, verdict.finding.value, verdict.cause, untried[1:]]
+                next_meta = {ROW: meta[ROW], _SEARCH: search}
+                return [Request(url_to_ask(untried[0]), meta=next_meta, priority=1, dont_filter=True)]
+            reading = None
+        result = checks.Result(row_id, row_url, datetime.fromisoformat(began), verdict, reading)
+        checked = await self.ledger.commit(partial(checks.write, policy=self._policy), result)
+        return [self._report(checked, verdict)] if checked else []
+
+    def _report(self, checked: checks.Checked, verdict: Verdict) -> dict[str, Any]:
+        row, check, is_edited = checked
         self.node.counts.add(f"checks/{verdict.finding.value}")
         if check.is_valid != row.is_valid:
             self.node.counts.add("restored" if check.is_valid else "invalidated")
+        if is_edited:
+            self.node.counts.add("edited")
         found = {"finding": verdict.finding.value, "cause": verdict.cause}
-        return [
-            {"id": row.id, "url": row.url, **found, "is_valid": check.is_valid, "failures": check.failures}
-        ]
-
-    # Reporting.
+        return {"id": row.id, "url": row.url, **found, "is_valid": check.is_valid, "failures": check.failures}
 
     @staticmethod
     def tally(counts: Counter[str]) -> str:
         return (
             f"{counts['checks/alive']:,} alive ({counts['restored']:,} valid again), "
             f"{counts['checks/failed']:,} failed ({counts['invalidated']:,} now invalid), "
-            f"{counts['checks/unknown']:,} not proven"
+            f"{counts['checks/unknown']:,} not proven, {counts['edited']:,} with a new headline"
         )
 
-    def advice(self) -> list[str]:
-        if self.crawler.stats.get_value(f"shardcrawl/skipped/{PRIVATE_ADDRESS}"):
-            return [
-                "Links to private addresses were not checked. If they are yours, set ALLOW_PRIVATE_HOSTS=1."
-            ]
-        return []
+
+def _other_urls(store: Store, row_id: int) -> list[str]:
+    return [url for urls in own_urls(store, store.get([row_id])) for url in urls[1 : _MAX_OTHER_URLS + 1]]
+
+
+def _weaker(first: Verdict, second: Verdict) -> Verdict:
+    """A post has failed only if all of its URLs have."""
+    if first.finding is Finding.FAILED and second.finding is Finding.UNKNOWN:
+        return second
+    return first
 
 
 def _days(text: str) -> float:
@@ -254,14 +176,6 @@ def _days(text: str) -> float:
 
 
 def _task(row: Row, began: str) -> Task:
-    """For the URL as it is stored: a parameter that a crawl would drop may be what names the post."""
-    meta = codec.dumps({_ROW: [row.id, row.title, began]})
+    meta = codec.dumps({ROW: [row.id, row.title, began]})
     # Forced, so that it leaves no mark: 30 million of them would fill Redis for nothing.
-    return codec.link_task(join_url(row.url, "").partition("#")[0], meta)._replace(force=True)
-
-
-def _job() -> Job:
-    job = current_job.get()
-    assert job
-    job.kind = Kind.POST  # Whatever the answer, the check is done: it is no dead letter.
-    return job
+    return codec.link_task(url_to_ask(row.url), meta)._replace(force=True)

@@ -4,10 +4,12 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from selectolax.lexbor import LexborHTMLParser
+from shardcrawl.crawler.extract.kind.wording import GONE, TURNED_AWAY
+from shardcrawl.crawler.extract.page import markup
 
 
 class Finding(Enum):
@@ -21,43 +23,32 @@ class Verdict(NamedTuple):
     cause: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reply:
     url: str  # After redirects.
     status: int
     html: str | None  # None for a body that is not text, such as a PDF.
     dead_if: bool = False  # The site's rule of that name matches.
     blocked_if: bool = False
+    headline: str = ""  # As the crawl would store it.
+
+    @cached_property
+    def words(self) -> tuple[list[str], str]:
+        """What the page calls itself, and its visible text."""
+        html = (self.html or "").encode(errors="replace")
+        tree = markup.parse(html[: markup.full_end(html)])
+        headings = [node.text() for node in (*tree.css("head > title")[:1], *tree.css("h1")[:2])]
+        headings += [
+            node.attributes.get("content") or "" for node in tree.css('meta[property="og:title"]')[:1]
+        ]
+        tree.strip_tags(_FURNITURE)
+        text = tree.body.text(separator=" ") if tree.body else ""
+        return [" ".join(heading[:2000].split()) for heading in headings], " ".join(text.split())
+
+    def shows(self, text: str) -> bool:
+        return fold(text) in fold(self.words[1])
 
 
-_THING = r"(?:page|post|article|story|entry|content|video|topic|thread|item|file|document|url|resource)"
-_CHINESE_THING = "(?:[页頁]面|网页|網頁|文章|[内內]容|[帖贴]子|主[题題]|博文|微博|日志|视频|回答|链接|资源)"
-_GONE = re.compile(
-    r"^\W*(?:(?:http )?error\W*)?(?:404|410)\b(?!\W*(?:[a-z]+ ){4})"
-    r"|^\W*(?:not found|nothing found|gone)\W*(?:$|[|–-])"
-    rf"|\b(?:404|410)\W*(?:error|not found|gone)|\bno such {_THING}\b"
-    rf"|\b{_THING}\b(?: (?:that )?you(?:['’]re| are| were)? (?:looking for|requested))?"
-    r"(?: (?:is|was|has|had|been|may have))* (?:not found|deleted|removed|taken down|expired"
-    r"|no longer (?:available|exists?)|(?:does not|doesn['’]t) exist"
-    r"|(?:could ?n[o'’]t|can ?n?[o'’]t) be found)"
-    rf"|\b(?:could ?n[o'’]t|can ?n?[o'’]t) find (?:the|that|this) {_THING}\b"
-    rf"|{_CHINESE_THING}[^，。！,.!]{{0,10}}(?:不存在|[删刪]除|未找到|找不到|没有找到|没找到|不见了"
-    r"|走丢|已失效|已下[线架])"
-    rf"|(?:找不到|未找到|没有找到|无法找到)[^，。！,.!]{{0,8}}{_CHINESE_THING}|此内容因违规无法查看"
-    r"|\bdomain (?:name )?(?:is|may be) for sale|\bbuy this domain|域名(?:正在)?(?:出售|转让)",
-    re.IGNORECASE,
-)
-_TURNED_AWAY = re.compile(
-    r"captcha|just a moment|attention required|access denied|are you (?:a )?(?:human|robot)"
-    r"|verify(?:ing)? (?:that )?you are (?:a )?human|checking your browser|unusual traffic|too many requests"
-    r"|rate limit|\bmaintenance\b|temporarily (?:unavailable|down)|service unavailable|try again later"
-    r"|server error|bad gateway|database (?:connection|error)|enable javascript"
-    r"|\b(?:log|sign) ?in (?:to (?:continue|view|see|read|access)|required)"
-    r"|please (?:log|sign) ?in|^\W*(?:log|sign) ?in\W*(?:$|[|–-])"
-    r"|验证码|驗證碼|[安人][全机]验证|访问验证|环境异常|频繁"
-    r"|请先?登[录陆]|登[录陆]后|维护|維護|繁忙|稍[后候]再?重?试|拒绝访问",
-    re.IGNORECASE,
-)
 _GATE_PATH = re.compile(
     r"log[io]n|sign-?_?in|passport|\bo?auth\b|\bsso\b|captcha|challenge|verify|consent|maint"
 )
@@ -84,17 +75,19 @@ def judge(url: str, title: str, reply: Reply) -> Verdict:
     if reply.html is None:
         return _judge_redirect(url, reply.url) or Verdict(Finding.ALIVE)
 
-    headings, text = _read(reply.html)
-    wanted = _fold(title) or title
+    wanted = fold(title) or title
+    if reply.headline and _is_headline(wanted, reply.headline):
+        return Verdict(Finding.ALIVE)
+    headings, text = reply.words
     if any(_is_headline(wanted, heading) for heading in headings):
         return Verdict(Finding.ALIVE)
     # Wording that the title itself holds proves nothing: the post may be about missing pages.
-    if not (_GONE.search(title) or _TURNED_AWAY.search(title)) and (said := _judge_notice(*headings)):
+    if not (GONE.search(title) or TURNED_AWAY.search(title)) and (said := _judge_notice(*headings)):
         return said
     # This comes before the search of the text: a home page may well still list the title.
     if redirected := _judge_redirect(url, reply.url):
         return redirected
-    if _is_distinct(wanted) and wanted in _fold(text):
+    if _is_distinct(wanted) and wanted in fold(text):
         return Verdict(Finding.ALIVE)
     if len(text) < _NOTICE_CHARACTERS and (said := _judge_notice(text)):
         return said
@@ -106,9 +99,9 @@ def judge(url: str, title: str, reply: Reply) -> Verdict:
 
 
 def _judge_notice(*texts: str) -> Verdict | None:
-    if any(map(_TURNED_AWAY.search, texts)):
+    if any(map(TURNED_AWAY.search, texts)):
         return Verdict(Finding.UNKNOWN, "a block, login or maintenance page")
-    if any(map(_GONE.search, texts)):
+    if any(map(GONE.search, texts)):
         return Verdict(Finding.FAILED, "the page says that the post is gone")
     return None
 
@@ -124,6 +117,11 @@ def _address(url: str) -> _Address:
     return _Address(
         path, frozenset(pair for pair in parse_qsl(parts.query) if not pair[0].startswith("utm_"))
     )
+
+
+def is_same_address(url: str, other_url: str) -> bool:
+    """Whether the two differ at most in scheme, host, index file or tracking parameters."""
+    return _address(url) == _address(other_url)
 
 
 def _judge_redirect(url: str, final_url: str) -> Verdict | None:
@@ -145,17 +143,7 @@ def _judge_redirect(url: str, final_url: str) -> Verdict | None:
     return None
 
 
-def _read(html: str) -> tuple[list[str], str]:
-    """What the page calls itself, and its visible text."""
-    tree = LexborHTMLParser(html)
-    headings = [node.text() for node in (*tree.css("head > title")[:1], *tree.css("h1")[:2])]
-    headings += [node.attributes.get("content") or "" for node in tree.css('meta[property="og:title"]')[:1]]
-    tree.strip_tags(_FURNITURE)
-    text = tree.body.text(separator=" ") if tree.body else ""
-    return [" ".join(heading[:2000].split()) for heading in headings], " ".join(text.split())
-
-
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
@@ -167,5 +155,5 @@ def _is_distinct(wanted: str) -> bool:
 def _is_headline(wanted: str, heading: str) -> bool:
     """The heading is the title, perhaps beside the site's name. A short title must be a whole part of it."""
     if _is_distinct(wanted):
-        return wanted in _fold(heading)
-    return wanted in map(_fold, (heading, *re.split(r" [-–—·:]+ |[|_｜]", heading)))
+        return wanted in fold(heading)
+    return wanted in map(fold, (heading, *re.split(r" [-–—·:]+ |[|_｜]", heading)))

@@ -6,7 +6,7 @@ import pytest
 from shardcrawl.crawler.frontier import open_frontier
 from shardcrawl.crawler.frontier.base import Report, Task
 from shardcrawl.crawler.spiders.recheck import passes
-from shardcrawl.crawler.spiders.recheck.ledger import Result, write
+from shardcrawl.crawler.spiders.recheck.checks import Result, write
 from shardcrawl.crawler.spiders.recheck.policy import Policy
 from shardcrawl.crawler.spiders.recheck.verdict import Finding, Verdict
 from shardcrawl.pipelines.config import Config
@@ -36,24 +36,24 @@ def add(store, days_ago=None):
 def test_a_pass_goes_oldest_first_and_ends_while_new_rows_keep_coming(store):
     for days_ago in (40, None, 5, 90, None):
         add(store, days_ago)
-    state, ids = passes.Pass.new(store, 30), []
+    state, ids = passes.new_pass(store, 30), []
     for _ in range(8):
         add(store)
-        rows, state = state.next_page(store, 1)
+        rows, state = passes.next_page(store, state, 1)
         ids += [row.id for row in rows]
     assert state.done and ids == [2, 5, 4, 1]
 
 
 def test_of_two_nodes_only_one_moves_the_pass(store, frontier):
-    first = passes.join(frontier, passes.Pass.new(store, 30))
-    assert passes.join(frontier, passes.Pass.new(store, 30)) == first
-    _, done = first.next_page(store, 1)
-    assert passes.advance(frontier, first, done, [TASK])
-    assert not passes.advance(frontier, first, done, [TASK])
+    first = passes.join(frontier, "recheck", passes.new_pass(store, 30))
+    assert passes.join(frontier, "recheck", passes.new_pass(store, 30)) == first
+    _, done = passes.next_page(store, first, 1)
+    assert passes.advance(frontier, "recheck", first, done, [TASK])
+    assert not passes.advance(frontier, "recheck", first, done, [TASK])
     assert frontier.exchange("recheck", Report()).pending == 1
     # All is queued but not all is checked: a later node helps, and starts nothing.
-    assert passes.join(frontier, passes.Pass.new(store, 30)) == done
-    assert passes.join(frontier, passes.Pass.new(store, 0)).days == 0
+    assert passes.join(frontier, "recheck", passes.new_pass(store, 30)) == done
+    assert passes.join(frontier, "recheck", passes.new_pass(store, 0)).days == 0
 
 
 def test_a_pass_of_a_newer_release_is_refused(frontier):
@@ -67,8 +67,7 @@ def test_a_result_counts_once_and_only_for_its_own_row(store):
     add(store)
     policy, failed = Policy(3, timedelta(0)), Verdict(Finding.FAILED, "HTTP 404")
     result = Result(1, "http://a.example/", datetime.now(UTC), failed)
-    write(
-        store, policy, [result, result, result._replace(id=2, url="http://b.example/"), result._replace(id=3)]
-    )
-    write(store, policy, [result])
+    strays = [result._replace(id=2, url="http://b.example/"), result._replace(id=3)]
+    write(store, [result, result, *strays], policy)
+    write(store, [result], policy)
     assert [row.failures for row in store.scan()] == [1, 0]

@@ -37,10 +37,12 @@ def numbered(hit):
 
 def test_only_a_get_may_condemn(cli):
     def answer(hit):
-        return Reply(status=int(hit.path[3:])) if hit.method == "HEAD" else numbered(hit)
+        return (
+            Reply(status=(403, 404, 405, 500)[int(hit.path[3:])]) if hit.method == "HEAD" else numbered(hit)
+        )
 
     with Site(answer) as site:
-        fill(cli, [site.url(f"/p/{status}") for status in (403, 404, 405, 500)], is_valid=False)
+        fill(cli, [site.url(f"/p/{number}") for number in range(4)], is_valid=False)
         start(cli, RECHECK_CONFIRMATIONS=1).wait()
     assert [(row.is_valid, row.cause, bool(row.checked_at)) for row in rows(cli)] == [(True, "", True)] * 4
 
@@ -53,7 +55,11 @@ def test_each_kind_of_answer_on_every_shard(cli):
         "/file": (Reply(b"%PDF-" + b"x" * 2_000_000, headers={"Content-Type": "application/pdf"}), True, ""),
         "/404": (None, False, "HTTP 404"),
         "/410": (Reply(b"GIF89a", 410, {"Content-Type": "image/gif"}), False, "HTTP 410"),
-        "/soft": (page("文章不存在").encode("gbk"), False, "the page says that the post is gone"),
+        "/soft": (
+            page("文章不存在").replace("utf-8", "gbk").encode("gbk"),
+            False,
+            "the page says that the post is gone",
+        ),
         "/huge": (
             Reply(gzipped, headers={"Content-Encoding": "gzip"}),
             False,
@@ -109,6 +115,31 @@ def test_a_crawled_post_dies_and_returns_under_the_rule_of_its_crawl(cli):
         assert check(RECHECK_GAP_DAYS=0) == [(False, 2)]
         site.pages["/p/1"] = post(1)
         assert check() == [(True, 0)]
+
+
+def test_an_edited_post_gets_a_version_and_a_moved_one_lives_at_its_own_site(cli):
+    dated = '<meta property="article:published_time" content="2024-05-01T10:00:00Z">'
+    pages = {"/edited": page("Post number 0, revised", "Ann"), "/new/1": page("Post number 1", "Ann")}
+    pages |= {"/new/3": Reply(status=403), "/undated": page("Post number 4", "Bob", head=dated)}
+    pages |= {"/away": redirect("/here"), "/here": page("Post number 5", "Ann")}
+    with Site(pages, hosts=2) as site:
+        fill(cli, map(site.url, ["/edited", "/old/1", "/old/2", "/old/3", "/undated", "/away"]))
+        seen_at = [(1, site.url("/gone/1")), (1, site.url("/new/1")), (3, site.url("/new/3"))]
+        with open_store(config_of(cli)) as store:
+            for number, url in [*seen_at, (2, site.url("/new/1", 2))]:
+                store.add([Record.create(f"Post number {number}", "Ann", url)])
+        done = start(cli, RECHECK_CONFIRMATIONS=1).wait()
+    old, moved, reposted, doubted, undated, away, edited = rows(cli)
+    assert (old.state, edited.title, edited.post_id) == ("superseded", "Post number 0, revised", old.id)
+    assert edited.checked_at and "1 with a new headline" in done.stderr
+    assert [(row.is_valid, row.cause) for row in (moved, reposted, doubted)] == [
+        (True, ""),
+        (False, "HTTP 404"),
+        (True, "not proven: HTTP 403"),
+    ]
+    assert (undated.author, undated.published_at) == ("Ann", datetime(2024, 5, 1, 10, tzinfo=UTC))
+    with open_store(config_of(cli)) as store:
+        assert store.urls([away.id]) == {away.id: [site.url("/away"), site.url("/here")]}
 
 
 def test_oldest_check_first_and_no_faster_than_the_delay(cli):

@@ -1,5 +1,6 @@
 import pytest
 
+from shardcrawl.crawler.extract.page import markup
 from shardcrawl.crawler.spiders.recheck.verdict import Finding, Reply, judge
 
 ALIVE, FAILED, UNKNOWN = Finding
@@ -124,3 +125,13 @@ def test_site_rules():
     assert finding(dead_if=True) is finding(status=403, dead_if=True) is FAILED
     assert finding(status=503, dead_if=True) is UNKNOWN
     assert finding(blocked_if=True) is finding(status=404, blocked_if=True) is UNKNOWN
+
+
+def test_a_page_of_endless_nesting_gets_a_tree_of_bounded_depth(monkeypatch):
+    """The parser's time grows with the square of the depth."""
+    parsed, parser = [], markup.LexborHTMLParser
+    monkeypatch.setattr(
+        markup, "LexborHTMLParser", lambda html, **how: parsed.append(html) or parser(html, **how)
+    )
+    assert finding(html("Blog", "<div>" * 40_000 + "Sorry")) is not FAILED
+    assert [each.count(b"<div>") for each in parsed] == [markup.MAX_DEPTH]
