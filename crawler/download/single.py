@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy import Request
 from scrapy.exceptions import DownloadTimeoutError
@@ -10,23 +10,35 @@ from scrapy.http import Response
 from scrapy.settings import Settings, default_settings
 
 from shardcrawl.crawler.download import limits
+from shardcrawl.crawler.download.browser import (
+    DRAWING,
+    DRAWN_TYPE,
+    RENDER,
+    Drawing,
+    how_to_install,
+    render_mode,
+)
 from shardcrawl.crawler.download.client import DOWNLOAD_ERRORS, HttpClient
 from shardcrawl.crawler.download.cookies import LazyCookiesMiddleware
 from shardcrawl.crawler.download.paced import PacedClient, Terms, redirect_target
-from shardcrawl.crawler.download.pages import add_rule, page_headers
-from shardcrawl.crawler.extract import Headers, NextRequest
+from shardcrawl.crawler.download.pages import add_rule, page_headers, wants_browser
+from shardcrawl.crawler.extract import Headers, NextRequest, read
 from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import start_url
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
 from shardcrawl.pipelines.hosts import site_of
-from shardcrawl.settings import project
+from shardcrawl.settings import download, project
+
+if TYPE_CHECKING:
+    from shardcrawl.crawler.download.browser.renderer import Renderer
 
 _SETTINGS = (
-    "ALLOW_PRIVATE_HOSTS", "DOWNLOAD_MAXSIZE", "DOWNLOAD_TIMEOUT", "DOWNLOAD_TLS_MAX_VERSION",
-    "DOWNLOAD_TLS_MIN_VERSION", "DOWNLOAD_VERIFY_CERTIFICATES", "DOWNLOADER_CLIENT_TLS_CIPHERS",
-    "HTTPPROXY_ENABLED", "MAX_PAUSE_SECONDS", "ROBOTSTXT_OBEY", "ROBOTSTXT_USER_AGENT", "USER_AGENT",
+    "DOWNLOAD_MAXSIZE", "DOWNLOAD_TIMEOUT", "DOWNLOAD_TLS_MAX_VERSION", "DOWNLOAD_TLS_MIN_VERSION",
+    "DOWNLOAD_VERIFY_CERTIFICATES", "DOWNLOADER_CLIENT_TLS_CIPHERS", "HTTPPROXY_ENABLED", "MAX_PAUSE_SECONDS",
+    "ROBOTSTXT_OBEY", "ROBOTSTXT_USER_AGENT", "USER_AGENT", *filter(str.isupper, vars(download)),
 )  # fmt: skip
+_PRESSES = 3  # Enough to show that a list's controls work.
 _FIXES = {
     limits.TOO_LARGE: "is too large. Raise DOWNLOAD_MAXSIZE.",
     limits.PRIVATE_ADDRESS: "has a private address. If it is yours, set ALLOW_PRIVATE_HOSTS=1.",
@@ -39,6 +51,7 @@ class Fetched(NamedTuple):
     headers: Headers
     request: NextRequest  # The last one, after any redirects.
     rendered: bool = False  # `body` is the page as a browser drew it. Pass this to `read` as `drawn`.
+    drawing: Drawing | None = None  # All that the browser saw, or why the page got none that it needs.
 
 
 def fetch_page(config: Config, url: str, rule: SiteRule | None = None, *, trusted: bool = False) -> Fetched:
@@ -61,9 +74,13 @@ def fetch_pages(
 
 class _Session:
     def __init__(self, config: Config, rule: SiteRule | None, trusted: bool) -> None:
+        # A `Config` that no Scrapy command has made lacks the project's values for Scrapy's own settings.
         self._settings = Settings()
         self._settings.setmodule(project)
-        self._settings.update({name: config.text(name) for name in _SETTINGS if config.text(name)})
+        self._settings.update({name: config.text(name) for name in _SETTINGS if config.text(name)}, "cmdline")
+        self._config = Config.from_settings(self._settings)
+        self._mode = rule.render if rule and rule.render else render_mode(config)
+        self._renderer: Renderer | None = None
         self._rule = rule
         self._trusted = trusted
         self._delay_s = rule.delay if rule and rule.delay is not None else config.number("DOWNLOAD_DELAY")
@@ -80,6 +97,8 @@ class _Session:
                 except ShardcrawlError as error:
                     results.append(error)
         finally:
+            if self._renderer:
+                await self._renderer.close()
             await self._client.close()
         return results
 
@@ -93,7 +112,7 @@ class _Session:
             response = await self._send(request, terms)
             self._cookies.process_response(request, response)
             if response.status < 300:
-                return Fetched(response.body, page_headers(response), asked)
+                return await self._drawn_if_needed(asked, request, response)
             target = redirect_target(response)
             if target is None:
                 raise UnavailableError(
@@ -103,6 +122,27 @@ class _Session:
                 raise ConfigError(f"{asked.url} redirects to another site. If you trust it, give {target}")
             asked = asked._replace(url=target) if response.status in (307, 308) else NextRequest(target)
         raise UnavailableError(f"{url} redirects without end. Check the address.")
+
+    async def _drawn_if_needed(self, asked: NextRequest, request: Request, response: Response) -> Fetched:
+        plain = Fetched(response.body, page_headers(response), asked)
+        if self._mode == "never" or not wants_browser(
+            read(plain.body, asked.url, plain.headers, self._rule), self._mode
+        ):
+            return plain
+        if to_install := how_to_install(self._config):
+            return plain._replace(drawing=Drawing(trouble=f"it needs a browser. {to_install}".rstrip(".")))
+        from shardcrawl.crawler.download.browser.renderer import Renderer
+
+        self._renderer = self._renderer or Renderer(self._config, self._paced)
+        request.meta[RENDER] = _PRESSES
+        answer = await self._renderer.draw(request, response, self._delay_s, named=self._trusted)
+        drawing: Drawing = request.meta.get(DRAWING) or Drawing(trouble=f"its site answers {answer.status}")
+        if not drawing.snapshots:
+            return plain._replace(drawing=drawing)
+        url, body = drawing.snapshots[0]
+        return Fetched(
+            body, plain.headers._replace(content_type=DRAWN_TYPE), asked._replace(url=url), True, drawing
+        )
 
     async def _send(self, request: Request, terms: Terms) -> Response:
         try:

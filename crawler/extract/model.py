@@ -20,6 +20,16 @@ class PageKind(StrEnum):
     OTHER = "other"  # A redirect, a frameset, a page with no headline, or no page at all.
 
 
+class Wall(StrEnum):
+    """A page that a site shows in place of the one that was asked for."""
+
+    THROTTLE = "a page that says to come back later"
+    REPEATED = "one short page at many URLs"
+    CHALLENGE = "a bot challenge"
+    CONSENT = "a consent page"
+    LOGIN = "a login page"
+
+
 class Headers(NamedTuple):
     """The response headers that matter. Join repeated ones with a line feed."""
 
@@ -91,9 +101,9 @@ class Page:
     authors: list[str] = field(default_factory=list)  # Likewise.
     items: list[Item] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # Distinct, in order, and without the page itself.
-    next: list[NextRequest] = field(default_factory=list)  # By the rule's `next`.
+    next: list[NextRequest] = field(default_factory=list)  # By the rule's `next`, or an API's.
     entries: list[Item] = field(default_factory=list)  # Of a feed or a news sitemap. They are in `links` too.
-    redirect: str | None = None  # Where a prompt refresh leads. It is in `links` too.
+    redirect: str | None = None  # Where a refresh or a script leads at once. It is in `links` too.
     blocked: bool = False  # The rule's `blocked_if` matched. Nothing else was read.
     dead: bool = False  # The rule's `dead_if` matched. There are no items.
     matched: list[str] = field(default_factory=list)  # The rule's selectors that found something here,
@@ -105,3 +115,9 @@ class Page:
     published_at: Published | None = None  # Also where the page makes no item.
     date_candidates: Sequence[Candidate] = ()
     feeds: list[str] = field(default_factory=list)  # Those that the page announces, but none of comments.
+    api: str | None = None  # Where its site lists all posts as JSON.
+    is_index: bool = False  # A sitemap whose links are sitemaps.
+    scripted: str = ""  # Why a browser may find more.
+    is_shell: bool = False  # Without its scripts, it shows nothing.
+    wall: Wall | None = None  # By its wording.
+    notice: int | None = None  # The checksum of a short page with no byline, which may be a wall.

@@ -6,7 +6,7 @@ import string
 from collections import Counter
 from urllib.parse import quote
 
-from ada_url import join_url
+from ada_url import join_url, normalize_url
 
 from shardcrawl.pipelines.config import hide_passwords
 from shardcrawl.pipelines.errors import ConfigError
@@ -31,6 +31,7 @@ _NOISE_PARAMETER = re.compile(
 _PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid|sid)=[^/;]*", re.IGNORECASE)
 _ESCAPE = re.compile(r"(?<!%)(?<!%[0-9A-Fa-f])%[0-9A-Fa-f]{2}")
 _UNRESERVED = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_~")
+_ROUTE = re.compile(r"!?/[^?]|![\w%]")
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):(?!\d+(?:[/?#]|$))")
 _HOST = re.compile(r"\[[0-9a-f:]+\]|[a-z0-9_-]+(?:\.[a-z0-9_-]+)*\.?")
 
@@ -65,16 +66,20 @@ _ACTION_QUERY = re.compile(
 def canonical(url: str, base: str | None = None) -> str | None:
     """The absolute URL as it is fetched and fingerprinted, or None unless it is a valid http(s) URL.
 
-    It is parsed as browsers do. The fragment, any user name and password, and tracking and session
-    parameters are dropped. Other parameters keep their order. A second call changes nothing.
+    It is parsed as browsers do. Any user name and password, and tracking and session parameters are dropped.
+    So is the fragment, unless it is a hash route such as `#/post/3`. Other parameters keep their order. A
+    second call changes nothing.
     """
     try:
-        url = join_url(url if base is None else base, "" if base is None else url)
+        url = normalize_url(url) if base is None else join_url(base, url)
     except ValueError:
         return None
     if not url.startswith(("http://", "https://")):
         return None
-    url = url.partition("#")[0]
+    if "#" in url:
+        url, _, fragment = url.partition("#")
+        if _ROUTE.match(fragment):
+            return f"{canonical(url)}#{_ESCAPE.sub(_plain_escape, fragment)}"
     if "@" in url:
         scheme, _, authority, rest = url.split("/", 3)
         url = f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
@@ -94,7 +99,7 @@ def with_fragment(url: str, base: str | None = None) -> str | None:
     """The canonical URL, with any fragment kept."""
     address = canonical(url, base)
     fragment = url.strip().partition("#")[2]
-    if address and fragment:
+    if address and fragment and "#" not in address:
         return f"{address}#{quote(fragment, safe=string.punctuation, errors='replace')}"
     return address
 
@@ -114,7 +119,10 @@ def host_and_port(url: str) -> tuple[str, str]:
 
 
 def path_and_query(url: str) -> tuple[str, str]:
-    """Of a canonical URL."""
+    """Of a canonical URL. A hash route counts as the rest of its path."""
+    if "#" in url:
+        url, _, route = url.partition("#")
+        url = url.partition("?")[0].rpartition("/")[0] + "/" + route.lstrip("!/")
     path, _, query = url[url.find("/", 8) :].partition("?")
     return path, query
 

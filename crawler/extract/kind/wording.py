@@ -24,17 +24,36 @@ GONE = re.compile(
     r"|此内容因违规无法查看|域名(?:正在)?(?:出售|转让)",
     re.IGNORECASE,
 )
-TURNED_AWAY = re.compile(
-    r"captcha|just a moment|attention required|access denied|403\W*forbidden|are you (?:a )?(?:human|robot)"
-    r"|verify(?:ing)? (?:that )?you are (?:a )?human|checking your browser|unusual traffic"
-    r"|too many (?:requests|visits)|rate limit|\bmaintenance\b|temporarily (?:unavailable|down)"
-    r"|service unavailable|try (?:again )?later|(?:internal )?server error|bad gateway"
-    r"|database (?:connection|error)|enable javascript"
-    r"|\b(?:log|sign) ?in (?:to (?:continue|view|see|read|access)|required)"
-    r"|please (?:log|sign) ?in|^\W*(?:log|sign) ?in\W*(?:$|[|–-])"
-    r"|验证码|驗證碼|[安人][全机]验证|访问验证|环境异常|频繁"
-    r"|请先?登[录陆]|登[录陆]后|维护|維護|繁忙|稍[后候]再?重?试|拒绝访问",
+THROTTLE = re.compile(
+    r"too many (?:requests|visits|hits|connections|page ?views)|rate[ -]limit|unusual traffic"
+    r"|(?:requests?|browsing|going|visiting) (?:\w+ )?too (?:fast|quickly|frequent(?:ly)?)|zu viele anfragen"
+    r"|(?:访问|訪問|请求|請求|操作|刷新|过于|過於)\w{0,4}(?:[频頻][繁率]|[太过過][快多])|频繁(?:访问|请求)|[系统服务器]{2,3}繁忙",
     re.IGNORECASE,
+)
+CHALLENGE = re.compile(
+    r"captcha|just a moment|attention required|are you (?:a )?(?:human|robot)|not a (?:ro)?bot\b"
+    r"|verify(?:ing)? (?:that )?you are (?:a )?human|checking your browser"
+    r"|验证码|驗證碼|[安人][全机]验证|访问验证|环境异常",
+    re.IGNORECASE,
+)
+LOGIN = re.compile(
+    r"\b(?:log|sign) ?in (?:to (?:continue|view|see|read|access)|required)"
+    r"|please (?:log|sign) ?in|^\W*(?:log|sign) ?in\W*(?:$|[|–-])|请先?登[录陆]|登[录陆]后",
+    re.IGNORECASE,
+)
+CONSENT = re.compile(
+    r"before you continue|(?:value|respect|care about) your privacy|your privacy (?:choices|matters)"
+    r"|\b(?:uses?|accept|allow) (?:all |our |the use of )?cookies|cookie[ -](?:consent|wall|notice)"
+    r"|consent (?:is )?required|verwende[nt] cookies|utilis\w+ des cookies|(?:使用|接受|同意).{0,6}cookie",
+    re.IGNORECASE,
+)
+_UNAVAILABLE = (
+    r"access denied|403\W*forbidden|\bmaintenance\b|temporarily (?:unavailable|down)|service unavailable"
+    r"|try (?:again )?later|(?:internal )?server error|bad gateway|database (?:connection|error)"
+    r"|enable javascript|频繁|维护|維護|繁忙|稍[后候]再?重?试|拒绝访问"
+)
+TURNED_AWAY = re.compile(
+    f"{THROTTLE.pattern}|{CHALLENGE.pattern}|{LOGIN.pattern}|{_UNAVAILABLE}", re.IGNORECASE
 )
 
 # These tell of an error only in a headline that says nothing else.

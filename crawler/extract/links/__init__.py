@@ -14,10 +14,14 @@ MAX_BASE_CHARS = 8192  # Each relative link repeats the base, so a longer one co
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json", "application/rdf+xml")
 _COMMENT_FEED = re.compile(r"comments?(?:/feed|-rss|/default|\.xml)|feed=comments|feed=\w+&(?:p|page_id)=")
-_REFRESH = re.compile(r"""\s*+(\d{0,9})[\d.]*+\s*+[;,\s]\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.IGNORECASE)
+_REFRESH = re.compile(
+    r"""\s*+(\d{0,9})[\d.]*+\s*+[;,\s]\s*+(?:url\s*+=\s*+)?+(?:"([^"]*+)|'([^']*+)|(.*+))""", re.IGNORECASE
+)
 _LINK_HEADER = re.compile(r"<([^<>]*+)>([^<]*+)")
 _PARAMETER = re.compile(r"""\b(rel|type)\s*+=\s*+(?:"([^"]*+)"|([^\s;,]*+))""")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+
+Relations = list[tuple[list[str], str, str]]  # The rel words, type and href of each.
 
 
 class _Memo:
@@ -52,7 +56,7 @@ def resolve(hrefs: Iterable[str | None], base: str, encoding: str = "utf-8") -> 
         if known:
             return known
         if "?" in href and not href.isascii():
-            return canonical(_encode_query(href, encoding), base) or ""
+            return resolve_one(href, base, encoding) or ""
         url = canonical(href, base) or ""
         if len(url) + len(href) < MAX_CACHED_CHARS and _MEMO.size <= MAX_CACHED and url:
             _MEMO.size += 1
@@ -67,6 +71,14 @@ def resolve(hrefs: Iterable[str | None], base: str, encoding: str = "utf-8") -> 
     )
     urls.pop("", None)
     return urls
+
+
+def resolve_one(href: str, base: str, encoding: str) -> str | None:
+    """Unlike `resolve`, it keeps a hash route."""
+    address, sign, fragment = href.partition("#")
+    if "?" in address:
+        address = _encode_query(address, encoding)
+    return canonical(address + sign + fragment, base)
 
 
 def _encode_query(href: str, encoding: str) -> str:
@@ -100,7 +112,7 @@ def announced_feeds(relations: Iterable[tuple[list[str], str, str]]) -> list[str
     ]
 
 
-def header_relations(header: str) -> list[tuple[list[str], str, str]]:
+def header_relations(header: str) -> Relations:
     """A Link header in the form of `Document.relations`."""
     relations = []
     for href, rest in _LINK_HEADER.findall(header):
@@ -109,7 +121,12 @@ def header_relations(header: str) -> list[tuple[list[str], str, str]]:
     return relations
 
 
-def refresh(content: str, base: str) -> tuple[int, str | None]:
-    """The seconds and the target of a Refresh header or meta tag."""
+def header_url(header: str) -> str:
+    """A header that was read as Latin-1, with its other bytes escaped, so that they go back as they came."""
+    return _NON_ASCII.sub(lambda match: quote(match[0], encoding="latin-1", errors="replace"), header)
+
+
+def refresh(content: str) -> tuple[int, str]:
+    """The seconds and the address of a Refresh header or meta tag."""
     match = _REFRESH.match(content)
-    return (int(match[1] or 0), canonical(match[2], base)) if match else (0, None)
+    return (int(match[1] or 0), match[2] or match[3] or match[4] or "") if match else (0, "")

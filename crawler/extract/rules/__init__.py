@@ -58,6 +58,8 @@ class SiteRule:
     next: str | dict[str, Any] | None = None
     published: str | None = None
     timezone: str | None = None  # Of the times that the site writes without an offset.
+    listing_if: list[str] = field(default_factory=list)
+    render: str | None = None  # In place of the RENDER setting.
 
     @classmethod
     def from_starts(cls, starts: Iterable[str], follow: str | None = None) -> "SiteRule":
@@ -98,7 +100,7 @@ class SiteRule:
     def needs_tree(self) -> bool:
         """Whether any selector, also in a condition, must see the whole page."""
         return bool(self.selectors) or any(
-            c.startswith(SELECTOR_PREFIXES) for c in self.dead_if + self.blocked_if
+            c.startswith(SELECTOR_PREFIXES) for c in self.dead_if + self.blocked_if + self.listing_if
         )
 
     def start_requests(self) -> list[NextRequest]:
@@ -149,8 +151,7 @@ class SiteRule:
         `follow` must not cut off: sitemaps, feeds, redirects and a rule's `next`.
         """
         if not self.on_site(url):
-            host = _site_parts(url)[0]
-            return "subdomain" if any(host.endswith(f".{own}") for own, _ in self._sites) else "offsite"
+            return "subdomain" if self._start_host_above(_site_parts(url)[0]) else "offsite"
         if self.deny and any(pattern.search(url) for pattern in self._deny):
             return "denied"
         if follow and self.follow and not any(pattern.search(url) for pattern in self._follow):
@@ -163,8 +164,18 @@ class SiteRule:
     def subdomain_pattern(self, url: str) -> str:
         """The `hosts` entry that would let in a link refused as `subdomain`."""
         host, port = _site_parts(url)
-        own = min((own for own, _ in self._sites if host.endswith(f".{own}")), key=len, default=host)
+        own = self._start_host_above(host) or host
         return f"*.{own}:{port}" if port else f"*.{own}"
+
+    def _start_host_above(self, host: str) -> str | None:
+        """The shortest start host of which `host` is a subdomain."""
+        labels = host.split(".")
+        domains = (".".join(labels[start:]) for start in range(len(labels) - 1, 0, -1))
+        return next((domain for domain in domains if domain in self._start_hosts), None)
+
+    @cached_property
+    def _start_hosts(self) -> frozenset[str]:
+        return frozenset(host for host, _ in self._sites)
 
     @cached_property
     def _origins(self) -> tuple[str, ...]:

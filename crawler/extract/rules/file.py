@@ -18,6 +18,7 @@ from shardcrawl.pipelines.moments import parse_zone
 
 ENV_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 SELECTOR_PREFIXES = ("css:", "xpath:", "json:")
+RENDER_MODES = ("auto", "never", "always")
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~\[\]:@-]+", re.ASCII)
 
 
@@ -168,6 +169,14 @@ def checked_proxy(text: str, environment: Mapping[str, str], where: str) -> str:
     raise ConfigError(f"{where} is not an HTTP proxy. Write it like http://proxy.example.org:3128.")
 
 
+def _render(value: Any) -> str:
+    if isinstance(value, bool):
+        return "always" if value else "never"
+    if str(value).lower() not in RENDER_MODES:
+        raise ValueError('must be "auto", "never" or "always"')
+    return str(value).lower()
+
+
 def _method(value: Any) -> str:
     if _text(value).upper() not in ("GET", "POST"):
         raise ValueError('must be "GET" or "POST"')
@@ -237,4 +246,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "next": _next,
     "published": _selector,
     "timezone": _timezone,
+    "listing_if": _conditions,
+    "render": _render,
 }

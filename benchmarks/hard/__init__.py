@@ -1,0 +1,1 @@
+"""Checks and measures the crawling of sites that need a browser."""

@@ -1,0 +1,1 @@
+module.exports = { output: "export", trailingSlash: true, experimental: { cpus: 1 } };

@@ -1,0 +1,83 @@
+"""Finds the JSON that frameworks embed in a page, for their scripts to draw it from."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from shardcrawl.crawler.extract.page.document import Document
+
+MAX_SOURCES = 20
+
+# Next.js, Nuxt 3, SvelteKit and Angular use a script of type JSON. Most others assign to a global.
+_JSON_SCRIPT = re.compile(r"""<script\b([^<>]{0,300}(?:application|text)/json[^<>]{0,300})>\s*+""")
+_ASSIGNMENT = re.compile(
+    r"(?:(?:window|self)\.__\w{1,40}|window\.\w{0,30}(?:[Ss]tate|STATE|[Dd]ata|DATA)|\b__[A-Z_]{1,40}__)"
+    r"\s*+=\s*+(?:JSON\.parse\(\s*+(decodeURIComponent\(\s*+)?)?(?=[\[{\"'])"
+)
+_SINGLE_QUOTED = re.compile(r"'((?:[^'\\]++|\\.)*+)'")
+_UNDEFINED = re.compile(r"(?<=[:,\[])\s*+undefined(?=\s*+[,}\]])")
+_JSON = json.JSONDecoder(strict=False)
+_NUXT_WRAPPERS = ("Reactive", "ShallowReactive", "Ref", "ShallowRef")
+
+
+def sources(document: Document, html: str) -> Iterator[Any]:
+    for reader, matches in ((_from_script, _JSON_SCRIPT), (_from_assignment, _ASSIGNMENT)):
+        for match, _ in zip(matches.finditer(html), range(MAX_SOURCES), strict=False):
+            with contextlib.suppress(ValueError, RecursionError):
+                yield reader(html, match)
+    # Inertia and Discourse use an attribute.
+    for node in document.tree.css("[data-page^='{'], [data-preloaded]")[:MAX_SOURCES]:
+        yield node.attrs.get("data-page") or node.attrs.get("data-preloaded")
+
+
+def nested(text: str) -> Any:
+    """The value of a string that holds JSON, or None."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return _JSON.decode(text) if text.startswith(('{"', "[{")) else None
+    return None
+
+
+def _from_script(html: str, match: re.Match[str]) -> Any:
+    value = _JSON.raw_decode(html, match.end())[0]
+    return _from_table(value) if "nuxt" in match[1].lower() and isinstance(value, list) else value
+
+
+def _from_assignment(html: str, match: re.Match[str]) -> Any:
+    end = html.find("</script", match.end())
+    code = html[match.end() : end if end > 0 else None]
+    if quoted := _SINGLE_QUOTED.match(code):
+        code = '"' + re.sub(r'\\.|"', _requoted, quoted[1]) + '"'
+    value = _JSON.raw_decode(_UNDEFINED.sub("null", code))[0]
+    return unquote(value) if match[1] and isinstance(value, str) else value
+
+
+def _requoted(piece: re.Match[str]) -> str:
+    """A piece of a string in single quotes, as JSON writes it."""
+    return {"\\'": "'", '"': '\\"'}.get(piece[0], piece[0])
+
+
+def _from_table(table: list[Any]) -> Any:
+    """Nuxt writes each value once, in a list, and refers to it by its place there."""
+    built: dict[int, Any] = {}
+
+    def value_at(place: Any) -> Any:
+        if not (isinstance(place, int) and 0 <= place < len(table)):
+            return None
+        if place not in built:
+            built[place] = None  # A value may refer to itself.
+            built[place] = build(table[place])
+        return built[place]
+
+    def build(entry: Any) -> Any:
+        if isinstance(entry, dict):
+            return {key: value_at(place) for key, place in entry.items()}
+        if not isinstance(entry, list):
+            return entry
+        if len(entry) == 2 and isinstance(entry[0], str):
+            return value_at(entry[1]) if entry[0] in _NUXT_WRAPPERS else entry[1]
+        return [value_at(place) for place in entry]
+
+    return value_at(0)

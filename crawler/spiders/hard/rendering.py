@@ -1,0 +1,150 @@
+"""Decides which pages get a browser, and learns from what it finds."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from cachetools import TTLCache
+from scrapy import Request
+from scrapy.http import Response
+
+from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, how_to_install, render_mode
+from shardcrawl.crawler.download.pages import ReadBody, page_headers, read_drawing, wants_browser
+from shardcrawl.crawler.extract import Page, PageKind
+from shardcrawl.crawler.extract.rules import SiteRule
+from shardcrawl.crawler.extract.urls import path_and_query
+from shardcrawl.crawler.frontier.notes import RENDERS, Renders
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.node import Node
+from shardcrawl.pipelines.hosts import site_of
+from shardcrawl.pipelines.words import plural
+
+_TRY = "shardcrawl_render_try"  # A stored meta key: the page came back for a browser, this many times.
+_MOST_TRIES = 3
+_MISSES_UNPROVEN = 3
+_MISSES_PROVEN = 20  # The last page of each list finds nothing more, and several may come in a row.
+_SITES_NAMED = 20
+
+
+def shape_of(url: str) -> str:
+    """What the pages of one kind on a site have in common: `example.org/post/*` for `/post/3`."""
+    path, query = path_and_query(url)
+    first, *rest = path.strip("/").split("/")
+    if first and (not rest or re.search(r"\d", first)):
+        first = "*"
+    names = sorted({parameter.partition("=")[0] for parameter in query.split("&") if parameter})
+    return f"{site_of(url)}/{first}{'/*' * len(rest)}{'?' if names else ''}{'&'.join(names)}"[:300]
+
+
+def after_render(learned: Renders | None, found_more: bool) -> Renders:
+    learned = learned or Renders()
+    return Renders(proven=True) if found_more else replace(learned, misses=learned.misses + 1)
+
+
+def is_worth_a_try(learned: Renders | None) -> bool:
+    return learned is None or learned.misses < (_MISSES_PROVEN if learned.proven else _MISSES_UNPROVEN)
+
+
+class Rendering:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._mode = render_mode(node.config)
+        self._presses = node.config.integer("RENDER_MAX_PRESSES")
+        # A shell of these shapes gets a browser at once. Any other page is first read without.
+        self._shell_shapes: TTLCache[str, bool] = TTLCache(10_000, RENDERS.lifetime_ms / 1000)
+        self._undrawn: dict[str, None] = {}  # The sites that need a browser and got none.
+        self._troubles: dict[str, str] = {}  # The first of each site.
+
+    def prepare(self, request: Request, rule: SiteRule | None, presses: int | None = None) -> None:
+        """`presses` lowers RENDER_MAX_PRESSES for this page."""
+        mode = self._mode_for(rule)
+        is_wanted = mode == "always" or _TRY in request.meta
+        if self._shell_shapes and not is_wanted:
+            is_wanted = shape_of(request.url) in self._shell_shapes
+        if is_wanted and mode != "never" and not self._to_install:
+            request.meta[RENDER] = self._presses if presses is None else min(presses, self._presses)
+
+    def unprepare(self, request: Request) -> None:
+        request.meta.pop(RENDER, None)
+        request.meta.pop(DRAWING, None)
+
+    def lacks_browser(self, page: Page, rule: SiteRule | None) -> bool:
+        """Whether a page that `read` gave is empty because this node has no browser."""
+        is_empty = page.is_shell and bool(page.scripted)
+        return is_empty and self._mode_for(rule) != "never" and bool(self._to_install)
+
+    async def read(self, response: Response, job: Job, rule: SiteRule | None, read: ReadBody) -> Page | None:
+        """The page, as the browser drew it if it did. None if it goes back to the queue for a browser."""
+        plain = read(response.body, response.url, page_headers(response), False)
+        if drawing := response.meta.get(DRAWING):
+            return await self._read_drawing(drawing, plain, response, job, read)
+        mode = self._mode_for(rule)
+        if response.status != 200 or not wants_browser(plain, mode):
+            return plain
+        if mode == "never":
+            self._node.counts.skip("needs a browser")
+        elif self._to_install:
+            self._node.counts.skip("needs a browser")
+            self._undrawn[site_of(response.url)] = None
+        elif RENDER not in response.meta:
+            key = _note_key(plain, response.url)
+            if is_worth_a_try(await self._node.call(lambda frontier: RENDERS.get(frontier, key))):
+                job.fetch_again = {_TRY: 1}
+                return None
+        return plain
+
+    def advice(self) -> list[str]:
+        lines = list(self._troubles.values())
+        if sites := list(self._undrawn):
+            more = f" and {len(sites) - _SITES_NAMED:,} more" if len(sites) > _SITES_NAMED else ""
+            named = ", ".join(sites[:_SITES_NAMED]) + more
+            lines.append(f"A browser is needed for {plural(len(sites), 'site')}: {named}. {self._to_install}")
+        return lines
+
+    @cached_property
+    def _to_install(self) -> str:
+        return how_to_install(self._node.config)
+
+    def _mode_for(self, rule: SiteRule | None) -> str:
+        return rule.render if rule and rule.render else self._mode
+
+    async def _read_drawing(
+        self, drawing: Drawing, plain: Page, response: Response, job: Job, read: ReadBody
+    ) -> Page | None:
+        self._node.counts.add("rendered")
+        page = read_drawing(drawing, response.url, page_headers(response), read) or plain
+        found_more = _finds_more(page, plain)
+        tries = response.meta.get(_TRY, 1)
+        has_post = page.kind is PageKind.POST and bool(page.authors)
+        if drawing.worth_retry and not has_post and tries < _MOST_TRIES:
+            job.fetch_again = {_TRY: tries + 1}
+            return None
+        trouble = drawing.trouble or ("" if found_more or not plain.is_shell else drawing.missing)
+        if drawing.goes_on and response.meta[RENDER] == self._presses:
+            trouble = "its list goes on past RENDER_MAX_PRESSES or DOWNLOAD_MAXSIZE"
+        if trouble and not has_post:
+            self._node.counts.error("not fully drawn")
+            if len(self._troubles) < _SITES_NAMED:
+                self._troubles.setdefault(
+                    site_of(response.url), f"{response.url} was not fully drawn: {trouble}."
+                )
+        elif plain.scripted:
+            await self._learn(_note_key(plain, response.url), found_more)
+        if plain.is_shell and found_more:
+            self._shell_shapes[shape_of(response.url)] = True
+        else:
+            self._shell_shapes.pop(shape_of(response.url), None)
+        return page
+
+    async def _learn(self, key: str, found_more: bool) -> None:
+        await self._node.call(
+            lambda frontier: RENDERS.update(frontier, key, lambda old: after_render(old, found_more))
+        )
+
+
+def _note_key(plain: Page, url: str) -> str:
+    return f"{'shell' if plain.is_shell else 'controls'}:{shape_of(url)}"
+
+
+def _finds_more(page: Page, plain: Page) -> bool:
+    return page.items != plain.items or not set(page.links) <= set(plain.links)

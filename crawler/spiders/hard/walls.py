@@ -1,0 +1,183 @@
+"""What is done when a site shows a wall: nothing is stored, and the host is left alone for a while."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from cachetools import LRUCache
+from scrapy import Request
+from scrapy.http import Response
+
+from shardcrawl.crawler.extract import Page, PageKind
+from shardcrawl.crawler.extract.model import Wall
+from shardcrawl.crawler.extract.urls import path_and_query
+from shardcrawl.crawler.frontier.base import Kind
+from shardcrawl.crawler.frontier.notes import GATE, NOTICE, Gate, Notice
+from shardcrawl.crawler.node import codec
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.node.node import Node
+from shardcrawl.crawler.node.politeness import Pause
+from shardcrawl.crawler.node.visit import BLOCKED_TIMES
+from shardcrawl.crawler.sites.health import Cause
+from shardcrawl.pipelines.hosts import site_of
+
+MANY_URLS = 3
+
+_CAUSES = {
+    Wall.THROTTLE: Cause.THROTTLE_PAGE,
+    Wall.REPEATED: Cause.THROTTLE_PAGE,
+    Wall.CHALLENGE: Cause.CHALLENGE,
+    Wall.CONSENT: Cause.CONSENT_WALL,
+    Wall.LOGIN: Cause.LOGIN_WALL,
+}
+_GATE_PATH = re.compile(
+    r"log-?[io]n|sign-?_?in|passport|auth\b|\bsso\b|captcha|challenge|verify|consent|cookie|gdpr|limit|busy"
+    r"|throttl|too-?many|blocked|sorry|\bwait|\b429\b",
+    re.IGNORECASE,
+)
+_WAITS_FOR_A_GUESS = 4  # A wall that no wording proves may be the site's own page for what it lacks.
+_HONEST_NOTICES = 5  # After so many short pages that were no wall, a site's next is believed at once.
+_REMEMBERED = 10_000
+_SITES_NAMED = 20
+
+
+class Walls:
+    """`report` is told of each wall that speaks for a whole site, for the site's health."""
+
+    def __init__(self, node: Node, report: Callable[[Job, Cause], None]) -> None:
+        self._node = node
+        self._report = report
+        self._in_a_row: Counter[str] = Counter()  # By site: walls since its last post.
+        self._honest: LRUCache[str, int] = LRUCache(_REMEMBERED)
+        self._notices: LRUCache[str, bool] = LRUCache(_REMEMBERED)
+        self._advice: dict[str, str] = {}
+
+    async def stops(self, page: Page, response: Response, job: Job) -> bool:
+        """Whether the page is a wall. If so, `job` has been told how to end."""
+        request = response.request
+        assert request
+        if page.wall:
+            await self._meet(page.wall, request, job, may_pass=_may_pass(page.wall, request, response.status))
+            return True
+        if page.notice is not None and response.status == 200:
+            notice = await self._repeated(page, request, job)
+            if notice:
+                await self._meet(Wall.REPEATED, request, job, may_pass=not notice.lasts)
+                return True
+        if page.kind is PageKind.POST:
+            self._in_a_row.pop(site_of(response.url), None)
+        return False
+
+    async def stops_redirect(self, redirect: Request, job: Job) -> bool:
+        """Whether it leads to a known wall. The frontier would drop it as seen, and its page be lost."""
+        if not _is_gate(redirect.url):
+            return False
+        gate = await self._node.call(lambda frontier: GATE.get(frontier, _gate_key(redirect.url)))
+        if gate is None:
+            return False
+        wall = Wall[gate.wall]
+        self._settle(wall, redirect, job, may_pass=_may_pass(wall, redirect, 200))
+        return True
+
+    def advice(self) -> list[str]:
+        return list(self._advice.values())
+
+    async def _meet(self, wall: Wall, request: Request, job: Job, *, may_pass: bool) -> None:
+        asked_url = request.meta.get("redirect_urls", [request.url])[0]
+        if _is_gate(asked_url) and wall is Wall.LOGIN and not request.meta.get("is_start_request"):
+            job.kind = Kind.LISTING  # Any site has a login page.
+            return
+        self._settle(wall, request, job, may_pass=may_pass)
+        if _is_gate(request.url) and not _is_gate(asked_url):
+            await self._node.call(
+                lambda frontier: GATE.put(frontier, _gate_key(request.url), Gate(wall.name))
+            )
+            if job.blocked:
+                # The wall's own address will always show the wall. It is the page before it that must return.
+                job.blocked, job.kind = False, Kind.FAILED
+                job.pause = self._node.politeness.told_to_wait(wall, None, 0)
+                meta = {
+                    key: each
+                    for key, each in request.meta.items()
+                    if len(key) == 1 or key == "is_start_request"
+                }
+                job.follow(codec.link_task(asked_url, codec.dumps(meta))._replace(force=True), asked_url)
+
+    def _settle(self, wall: Wall, request: Request, job: Job, *, may_pass: bool) -> None:
+        site, cause = site_of(request.meta.get("redirect_urls", [request.url])[0]), _CAUSES[wall]
+        self._in_a_row[site] += 1
+        job.failure = f"it shows {wall}. {cause.next_step}"
+        if may_pass:
+            job.blocked, job.blocked_by = True, f"it shows {wall}"
+        else:
+            job.kind = Kind.FAILED  # Waiting will not help, so it is left to the next run.
+            self._node.counts.skip(f"behind {wall}")
+        # Many a site has a few pages for its members.
+        is_rare = self._in_a_row[site] < MANY_URLS and not request.meta.get("is_start_request")
+        if wall is Wall.LOGIN and is_rare:
+            return
+        if not may_pass:
+            job.pause = Pause(
+                min(max(0.25, 3 * job.delay_ms / 1000), self._node.politeness.max_pause_s), wall, None
+            )
+        self._report(job, cause)
+        if len(self._advice) < _SITES_NAMED:
+            self._advice[site] = f"{site} showed {wall}. {cause.next_step}"
+
+    async def _repeated(self, page: Page, request: Request, job: Job) -> Notice | None:
+        """The note of a short page, if many URLs show it.
+
+        The first to show it cannot know, so it keeps its lease until the host's next pages have been seen.
+        """
+        node, site = self._node, site_of(request.url)
+        key, url = f"{site}:{page.notice}", page.items[0].url if page.items else request.url
+        is_believed = self._honest.get(site, 0) >= _HONEST_NOTICES
+        if is_believed and key not in self._notices:
+            self._notices[key] = True
+            return None
+        lasts = request.meta.get(BLOCKED_TIMES, 0) >= _WAITS_FOR_A_GUESS
+        notice = await node.call(
+            lambda frontier: NOTICE.update(frontier, key, lambda old: with_sighting(old, url, lasts))
+        )
+        turn_s = job.delay_ms / 1000 + request.meta.get("download_latency", 0)
+        until = time.monotonic() + min(MANY_URLS * turn_s + 1, 120)
+        while (
+            len(notice.places) < MANY_URLS and node.pending > len(notice.places) and time.monotonic() < until
+        ):
+            await asyncio.sleep(max(0.05, turn_s / 4))
+            latest = await node.call(lambda frontier: NOTICE.get(frontier, key))
+            notice = latest or notice
+        if len(notice.places) >= MANY_URLS:
+            self._notices[key] = True
+            return notice
+        self._honest[site] = self._honest.get(site, 0) + 1
+        return None
+
+
+def with_sighting(notice: Notice | None, url: str, lasts: bool) -> Notice:
+    """One page with several spellings of its query is at one place, unless only the query can name a page."""
+    notice = notice or Notice([])
+    path, query = path_and_query(url)
+    place = f"{path}?{query}" if re.search(r"^/$|\.(?:php|aspx?|jsp|do)$", path) else path.rstrip("/")
+    places = list(dict.fromkeys([*notice.places, place[:300]]))[:MANY_URLS]
+    return replace(notice, places=places, lasts=notice.lasts or lasts)
+
+
+def _may_pass(wall: Wall, request: Request, status: int) -> bool:
+    """Whether waiting may help. A challenge that a site shows from the first page on is there to stay."""
+    if wall is Wall.CHALLENGE:
+        return status == 200 and not request.meta.get("is_start_request")
+    return wall in (Wall.THROTTLE, Wall.REPEATED)
+
+
+def _is_gate(url: str) -> bool:
+    """Whether the address is of the kind that a wall has for itself. A post's has more words."""
+    path = path_and_query(url)[0]
+    return bool(_GATE_PATH.search(path)) and path.count("-") < 3
+
+
+def _gate_key(url: str) -> str:
+    return url.partition("?")[0][:300]
