@@ -15,7 +15,7 @@ from shardcrawl.crawler.web.params import (
     Limit,
     Name,
     Period,
-    Search,
+    ZoneName,
     Services,
     TrendOrder,
     WindowText,
@@ -23,9 +23,11 @@ from shardcrawl.crawler.web.params import (
     new_router,
     one_of,
 )
+from shardcrawl.crawler.web.searching import Search
 from shardcrawl.crawler.web.trending import Point, Trends
 from shardcrawl.pipelines.search.query import PAGE_SIZE, QueryError
-from shardcrawl.pipelines.search.results import Author, Item, Page
+from shardcrawl.pipelines.search.results import Author, Finder, Item, Page
+from shardcrawl.pipelines.store import Store
 
 
 @dataclass
@@ -36,22 +38,36 @@ class Lookup:
     item: Item | None
 
 
+ItemId = Annotated[str, Path(description="An item's opaque id.")]
+
 router = new_router("/api")
 
 
 @router.get("/items")
 def search_items(services: Services, form: Search, cursor: CursorText = "", limit: Limit = PAGE_SIZE) -> Page:
     """Search, or with no parameters list the last stored items. Paging never repeats or skips an item."""
-    return services.backend.page(form.query(), cursor, limit)
+    return services.backend.page(form.query(services), cursor, limit)
 
 
 @router.get("/items/{id}")
-def get_item(services: Services, id: Annotated[str, Path(description="An item's opaque id.")]) -> Item:
+def get_item(services: Services, id: ItemId) -> Item:
     """One item, as the store has it now."""
     item = services.backend.find(lambda finder: finder.item(id))
     if item is None:
         raise HTTPException(404, "This store has no item with that id.")
     return item
+
+
+@router.get("/items/{id}/versions")
+def get_versions(services: Services, id: ItemId) -> list[Item]:
+    """Every version of that item's post, the first stored first."""
+    post_id = get_item(services, id).post_id
+
+    def read(store: Store) -> list[Item]:
+        finder = Finder(store, services.backend.snapshot())
+        return finder.items(store.versions(finder.ids.item(post_id) or 0))
+
+    return services.backend.pool.ask(read)
 
 
 @router.get("/lookup")
@@ -87,10 +103,13 @@ def export_items(
     form: Search,
     format: Annotated[str, one_of(tuple(MEDIA_TYPES), "The kind of file."), blank_means("jsonl")] = "jsonl",
 ) -> Response:
-    """All of a search's results, streamed as a file. If the store fails midway, the download breaks off."""
+    """All of a search's results, streamed as a file. If the store fails midway, the download breaks off.
+
+    While the index catches up, the answer is 503 rather than a short file. Times are written in `timezone`.
+    """
     if format not in MEDIA_TYPES:
         raise QueryError(f"format must be one of: {', '.join(MEDIA_TYPES)}.")
-    return services.exports.download(form.query(), format)
+    return services.exports.download(form.query(services), format)
 
 
 @router.get("/status")
@@ -106,9 +125,10 @@ def get_trends(
     window: WindowText = "all",
     order: TrendOrder = "top",
     limit: Limit = PAGE_SIZE,
+    timezone: ZoneName = "",
 ) -> Trends:
-    """The authors, hosts, titles or title terms with the most items, or with the largest gain."""
-    return services.trending.report(by, window, order, limit)
+    """The authors, hosts, titles or title terms with the most posts, or the largest gain, by published time."""
+    return services.trending.report(by, window, order, limit, timezone)
 
 
 @router.get("/trends/series")
@@ -117,6 +137,7 @@ def get_series(
     value: Annotated[str, Param(description="An author, host, title or term.")],
     by: By = "term",
     window: WindowText = "all",
+    timezone: ZoneName = "",
 ) -> list[Point]:
     """One value's items by the hour, for a window in hours, or else by the day."""
-    return services.trending.series(by, value, window)
+    return services.trending.series(by, value, window, timezone)

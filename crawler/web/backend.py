@@ -19,6 +19,7 @@ from shardcrawl.pipelines.store import Store, open_store
 T = TypeVar("T")
 
 _FIRST_STEP_SECONDS = 5.0
+_LEVEL_SECONDS = 4.0
 _TIDY_SECONDS = 600.0  # Old hours are rolled up even when nothing new is stored.
 
 
@@ -65,6 +66,10 @@ class Backend:
 
     def snapshot(self) -> Snapshot:
         return self._indexer.snapshot
+
+    def level_snapshot(self, store: Store) -> Snapshot:
+        """One that lacks nothing stored so far. Raises `IndexBehindError` if that takes too long."""
+        return self._indexer.level_snapshot(store, _LEVEL_SECONDS)
 
     def find(self, question: Callable[[Finder], T]) -> T:
         return self.pool.ask(lambda store: question(Finder(store, self.snapshot())))

@@ -3,6 +3,7 @@
 import io
 import logging
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import IO, Any
 
 import anyio
@@ -16,12 +17,16 @@ from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder
 from shardcrawl.pipelines.store import Store
-from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.transfer.fields import EXPORT_FIELDS, cells_of
 from shardcrawl.pipelines.transfer.writers import WRITERS
 
 logger = logging.getLogger(__name__)
 
-MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
+MEDIA_TYPES = {
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "csv": "text/csv",
+    "jsonl": "application/x-ndjson",
+}
 
 _BATCH = 1000
 _PIECE_BYTES = 64 << 10
@@ -38,25 +43,29 @@ class Exports:
 
     def download(self, query: Query, file_format: str) -> Response:
         self._backend.pool.check()
-        snapshot = self._backend.snapshot()
 
         def write(output: IO[bytes]) -> None:
             with Store(self._backend.config, read_only=True) as store:
+                # The store answers a plain listing by itself, however far behind the index is.
+                snapshot = self._backend.snapshot() if query.is_listing else self._backend.level_snapshot(store)
+                finder = Finder(store, snapshot)
                 # Without the byte order mark, Excel misreads Chinese.
                 writer = WRITERS["csv-bom" if file_format == "csv" else file_format]
-                writer(_batches(Finder(store, snapshot), query), output)
+                writer(_batches(store, finder, query), output, EXPORT_FIELDS)
 
         return _Download(write, file_format, self._turns, self._idle_seconds)
 
 
-def _batches(finder: Finder, query: Query) -> Iterator[list[Any]]:
+def _batches(store: Store, finder: Finder, query: Query) -> Iterator[list[Any]]:
+    id_cells = [EXPORT_FIELDS.index("id"), EXPORT_FIELDS.index("post_id")]
     cursor: Cursor | None = None
     while True:
         rows, _, cursor = finder.stretch(query, cursor, _BATCH)
-        yield [
-            [finder.ids.item_text(row.id) if name == "id" else getattr(row, name) for name in EXPORT_FIELDS]
-            for row in rows
-        ]
+        if rows:
+            batch = cells_of(store, rows, EXPORT_FIELDS, query.zone)
+            for cells, place in product(batch, id_cells):
+                cells[place] = finder.ids.item_text(cells[place])
+            yield batch
         if cursor is None:
             return
 

@@ -18,6 +18,7 @@ from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.settings import DEFAULTS, ENV_PREFIX
 
 MAX_BODY_BYTES = 64 << 20
+ONLY_READING = "You may only read. To make changes, start serve with WEB_WRITE=1, and give WEB_TOKEN."
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 HEADERS = {
@@ -175,8 +176,7 @@ class Guard:
 
 def _refuse_change(headers: Headers, may_write: bool) -> Response | None:
     if not may_write:
-        detail = "You may only read. To make changes, start serve with WEB_WRITE=1, and give WEB_TOKEN."
-        return JSONResponse({"detail": detail}, 403)
+        return JSONResponse({"detail": ONLY_READING}, 403)
     if _is_cross_site(headers):
         return JSONResponse({"detail": "A page of another site cannot make changes here."}, 403)
     if "transfer-encoding" in headers:

@@ -45,31 +45,6 @@ def one_of(choices: tuple[str, ...], description: str) -> object:
     return Param(description=description, json_schema_extra={"enum": list(choices)})
 
 
-@dataclass
-class SearchForm:
-    q: Annotated[
-        str,
-        Param(
-            description="Words that must all be in the title or author. Quotes make a phrase. "
-            f"At most {MAX_TEXT} characters and {MAX_CLAUSES} words."
-        ),
-    ] = ""
-    author: Annotated[str, Param(description="One author's whole name.")] = ""
-    host: Annotated[str, Param(description="A host, with or without www. *.example.org adds subdomains.")] = (
-        ""
-    )
-    since: Annotated[str, Param(description="Crawled on or after this UTC date or ISO time.")] = ""
-    until: Annotated[str, Param(description="Crawled up to the end of this date, or before this time.")] = ""
-    valid: Annotated[bool, Param(description="Leave out dead links."), blank_means(False)] = False
-    sort: Annotated[
-        str,
-        one_of(SORTS, "newest and oldest go by crawl time. With no words, relevance is last stored first."),
-    ] = ""
-
-    def query(self) -> Query:
-        return Query.from_text(self.q, self.author, self.host, self.since, self.until, self.valid, self.sort)
-
-
 class Parts:
     """What the routes work with."""
 
@@ -89,7 +64,6 @@ async def _parts(request: Request) -> Parts:
 
 
 Services = Annotated[Parts, Depends(_parts)]
-Search = Annotated[SearchForm, Depends()]
 CursorText = Annotated[str, Param(description="The next_cursor or previous_cursor of an earlier answer.")]
 Limit = Annotated[
     int, Param(ge=1, le=MAX_PAGE_SIZE, description=f"From 1 to {MAX_PAGE_SIZE}."), blank_means(PAGE_SIZE)
@@ -103,4 +77,7 @@ WindowText = Annotated[
 First = Annotated[int, Param(ge=1, le=2**63), blank_means(1)]  # The number of a page's first result.
 TrendOrder = Annotated[
     str, one_of(ORDERS, "rising goes by the gain over the window before."), blank_means("top")
+]
+ZoneName = Annotated[
+    str, Param(description="Such as Asia/Shanghai or +08:00. Days begin at its midnight. The default is UTC.")
 ]

@@ -21,6 +21,7 @@ from shardcrawl.crawler.web import assets
 from shardcrawl.crawler.web.clock import Clock
 from shardcrawl.crawler.web.export import MEDIA_TYPES
 from shardcrawl.crawler.web.language import COOKIE, Language
+from shardcrawl.pipelines.moments import iso
 from shardcrawl.pipelines.search.query import MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE
 from shardcrawl.pipelines.search.text import highlight
 
@@ -94,6 +95,8 @@ _environment = jinja2.Environment(
 _environment.globals.update(
     link=link,
     highlight=highlight,
+    iso=iso,
+    zip=zip,
     static=assets.static(),
     max_text=MAX_TEXT,
     page_size=PAGE_SIZE,
@@ -115,10 +118,15 @@ _environment.tests.update(
 )
 
 
+def fill(template: str, **values: Any) -> str:
+    return _environment.get_template(template).render(values)
+
+
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     language, services = Language.of(request), request.app.state.parts
     theme = request.cookies.get("shardcrawl_theme")
-    html = _environment.get_template(template).render(
+    html = fill(
+        template,
         request=request,
         status=status,
         language=language,

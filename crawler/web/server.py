@@ -9,6 +9,7 @@ import uvicorn
 from shardcrawl.crawler.web.app import create_app
 from shardcrawl.crawler.web.backend import Backend
 from shardcrawl.crawler.web.guard import Access
+from shardcrawl.pipelines import alerts
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, UnavailableError
 from shardcrawl.pipelines.store import open_store
@@ -24,7 +25,7 @@ def serve(
     access = Access.from_config(config, host)
     with suppress(UnavailableError):  # An outage passes. A wrong password or a newer format does not.
         open_store(config, read_only=True).close()
-    with listen(host, port) as listener, Backend(config, command_line) as backend:
+    with listen(host, port) as listener, Backend(config, command_line) as backend, alerts.delivering(config):
         _drop_idle_clients(listener, config.number("WEB_IDLE_SECONDS", minimum=0.1))
         server = make_server(backend, access)
         if watch:

@@ -1,6 +1,5 @@
 """What the trends page shows: counted values, their course over time, and the search behind each."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from shardcrawl.crawler.web.cache import BriefCache
 from shardcrawl.crawler.web.render import link
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.moments import parse_zone
 from shardcrawl.pipelines.search.query import QueryError
 from shardcrawl.pipelines.store import Store
 from shardcrawl.pipelines.trends import Lag
@@ -23,7 +23,7 @@ _LONGEST_HOURS = 3660 * DAY
 
 @dataclass
 class Point:
-    """Items crawled in the hour or day that starts at `time`."""
+    """Posts of the hour, day or week that starts at `time`."""
 
     time: datetime
     count: int
@@ -57,8 +57,8 @@ class Trending:
         self._backend = backend
         self._cache: BriefCache[Trends] = BriefCache()
 
-    def report(self, by: str, window_text: str, order: str, limit: int) -> Trends:
-        window = _window(by, window_text)
+    def report(self, by: str, window_text: str, order: str, limit: int, timezone: str) -> Trends:
+        window = _window(by, window_text, timezone)
         if order not in ORDERS:
             raise QueryError(f"order must be one of: {', '.join(ORDERS)}.")
         if order == "rising" and window is None:
@@ -70,8 +70,8 @@ class Trending:
             lambda: pool.ask(lambda store: self._report(store, by, window, order, limit), slow=True),
         )
 
-    def series(self, by: str, value: str, window_text: str) -> list[Point]:
-        window = _window(by, window_text)
+    def series(self, by: str, value: str, window_text: str, timezone: str) -> list[Point]:
+        window = _window(by, window_text, timezone)
         return self._backend.pool.ask(lambda store: _series(store, by, value, window), slow=True)
 
     def _report(self, store: Store, by: str, window: trends.Window | None, order: str, limit: int) -> Trends:
@@ -81,18 +81,20 @@ class Trending:
                 found = trends.rising(store, by, window, limit)
             else:
                 found = trends.top(store, by, window, limit)
-        listed = [Trend(*trend, _search(by, trend.value, window), None) for trend in found]
+        listed = [
+            Trend(*trend, link("/", **trends.search_parameters(by, trend.value, window)), None) for trend in found
+        ]
         for trend in listed[:CHARTED]:
             trend.series = _series(store, by, trend.value, window)
         since, until = (time_of(window.start), time_of(window.end)) if window else (None, None)
         return Trends(since, until, listed, _series(store, None, "", window), lag)
 
 
-def _window(by: str, text: str) -> trends.Window | None:
+def _window(by: str, text: str, timezone: str) -> trends.Window | None:
     if by not in trends.KINDS:
         raise QueryError(f"by must be one of: {', '.join(trends.KINDS)}.")
     with _bad_window():
-        window = trends.Window.parse(text)
+        window = trends.Window.parse(text, zone=parse_zone(timezone or "UTC"))
     if window and window.end - window.start > _LONGEST_HOURS:
         raise QueryError("A window is at most ten years long. For all time, give: all.")
     return window
@@ -110,11 +112,3 @@ def _bad_window() -> Iterator[None]:
 def _series(store: Store, by: str | None, value: str, window: trends.Window | None) -> list[Point]:
     with _bad_window():
         return [Point(*point) for point in trends.series(store, by, value, window)]
-
-
-def _search(by: str, value: str, window: trends.Window | None) -> str:
-    since = window and time_of(window.start).strftime("%Y-%m-%d" if window.step == DAY else "%Y-%m-%dT%H:%MZ")
-    if by in ("author", "host"):
-        return link("/", **{by: value}, since=since)
-    phrase = '"' + re.sub('["“”＂]', " ", value) + '"'
-    return link("/", q=value if by == "term" and value.isalnum() else phrase, since=since)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.responses import RedirectResponse
 
-from shardcrawl.crawler.web.guard import MAX_BODY_BYTES
+from shardcrawl.crawler.web.guard import MAX_BODY_BYTES, ONLY_READING
 from shardcrawl.crawler.web.params import Services
 from shardcrawl.crawler.web.render import link
 from shardcrawl.pipelines.decoding import decode
@@ -29,6 +29,15 @@ class Changed:
     """How many were changed."""
 
     count: int
+
+
+def _require_right_to_write(request: Request) -> None:
+    if not request.state.may_write:
+        raise HTTPException(403, ONLY_READING)
+
+
+# For a GET that only serves a change, such as one that fetches pages. The guard itself sees to every POST.
+Writer = Depends(_require_right_to_write)
 
 
 def action(router: APIRouter, path: str) -> Callable[[Action], Action]:

@@ -126,7 +126,7 @@ def site_page(request: Request, services: Services, url: SiteUrl) -> HTMLRespons
         site=site,
         history=history,
         pattern=_pattern(history, Clock.of(request), Language.of(request)),
-        page=services.backend.page(Query.from_text(host=site.host, sort="newest"), "", _NEWEST_POSTS),
+        page=services.backend.page(Query.from_text(host=site.host, sort="published"), "", _NEWEST_POSTS),
         dead_letters=_dead_letters(services, site),
         watching=services.monitor.watching(),
     )
