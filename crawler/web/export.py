@@ -47,7 +47,9 @@ class Exports:
         def write(output: IO[bytes]) -> None:
             with Store(self._backend.config, read_only=True) as store:
                 # The store answers a plain listing by itself, however far behind the index is.
-                snapshot = self._backend.snapshot() if query.is_listing else self._backend.level_snapshot(store)
+                snapshot = (
+                    self._backend.snapshot() if query.is_listing else self._backend.level_snapshot(store)
+                )
                 finder = Finder(store, snapshot)
                 # Without the byte order mark, Excel misreads Chinese.
                 writer = WRITERS["csv-bom" if file_format == "csv" else file_format]

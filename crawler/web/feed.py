@@ -33,7 +33,9 @@ def get_feed(request: Request, services: Services, form: Search, limit: Limit = 
         own_path=link("/feed.xml", **vars(form)),
         page_path=link("/", **vars(form)),
         updated=max((item.crawled_at for item in items), default=_NEVER),
-        entries=[(item, item.published_at and published_moment(item.published_at, query.zone)) for item in items],
+        entries=[
+            (item, item.published_at and published_moment(item.published_at, query.zone)) for item in items
+        ],
     )
     body = _NOT_IN_XML.sub("\ufffd", text).encode()
     tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'

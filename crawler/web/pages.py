@@ -7,13 +7,13 @@ from itertools import groupby
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import HTMLResponse, Response
 
+from shardcrawl.crawler.sites import Sites
 from shardcrawl.crawler.web import api, assets
 from shardcrawl.crawler.web.charts import Chart
 from shardcrawl.crawler.web.clock import Clock
 from shardcrawl.crawler.web.language import Language
 from shardcrawl.crawler.web.params import By, First, Limit, Period, Services, TrendOrder
 from shardcrawl.crawler.web.render import render
-from shardcrawl.crawler.sites import Sites
 from shardcrawl.crawler.web.searching import Search, SearchForm
 from shardcrawl.crawler.web.trending import Trends
 from shardcrawl.pipelines.search.query import PAGE_SIZE, Query, QueryError
@@ -22,7 +22,9 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-def search(request: Request, services: Services, form: Search, cursor: str = "", first: First = 1) -> HTMLResponse:
+def search(
+    request: Request, services: Services, form: Search, cursor: str = "", first: First = 1
+) -> HTMLResponse:
     form.timezone = form.timezone or Clock.of(request).name
     groups = services.backend.pool.ask(lambda store: Sites(store).groups())
     shown = partial(render, request, "search.html", form=asdict(form), groups=groups)
@@ -35,7 +37,9 @@ def search(request: Request, services: Services, form: Search, cursor: str = "",
 
 
 @router.get("/latest")
-def latest(request: Request, services: Services, group: str = "", cursor: str = "", first: First = 1) -> HTMLResponse:
+def latest(
+    request: Request, services: Services, group: str = "", cursor: str = "", first: First = 1
+) -> HTMLResponse:
     clock = Clock.of(request)
     form = SearchForm(group=group, sort="published", timezone=clock.name)
     page = services.backend.page(form.query(services), cursor, PAGE_SIZE)

@@ -13,7 +13,7 @@ from shardcrawl.crawler.web.export import Exports
 from shardcrawl.crawler.web.monitor import Monitor
 from shardcrawl.crawler.web.render import Outcomes
 from shardcrawl.crawler.web.trending import ORDERS, Trending
-from shardcrawl.pipelines.search.query import MAX_CLAUSES, MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE, SORTS, Query
+from shardcrawl.pipelines.search.query import MAX_PAGE_SIZE, PAGE_SIZE
 from shardcrawl.pipelines.trends import KINDS
 
 

@@ -35,9 +35,13 @@ class SearchForm:
     published_since: Annotated[str, Param(description=f"Published {_FROM}")] = ""
     published_until: Annotated[str, Param(description=f"Published {_UNTIL}")] = ""
     timezone: ZoneName = ""
-    group: Annotated[str, Param(max_length=MAX_TEXT, description="Only the hosts of this group's sites.")] = ""
+    group: Annotated[str, Param(max_length=MAX_TEXT, description="Only the hosts of this group's sites.")] = (
+        ""
+    )
     sighted: Annotated[
-        bool, Param(description="`host` and `group` also find posts that were sighted there."), blank_means(False)
+        bool,
+        Param(description="`host` and `group` also find posts that were sighted there."),
+        blank_means(False),
     ] = False
     term: Annotated[str, Param(description="The posts that trends count under this term.")] = ""
     title: Annotated[str, Param(description="The posts that trends count under this whole title.")] = ""

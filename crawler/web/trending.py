@@ -82,7 +82,8 @@ class Trending:
             else:
                 found = trends.top(store, by, window, limit)
         listed = [
-            Trend(*trend, link("/", **trends.search_parameters(by, trend.value, window)), None) for trend in found
+            Trend(*trend, link("/", **trends.search_parameters(by, trend.value, window)), None)
+            for trend in found
         ]
         for trend in listed[:CHARTED]:
             trend.series = _series(store, by, trend.value, window)

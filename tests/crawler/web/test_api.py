@@ -41,6 +41,12 @@ def test_new_rows_become_searchable_and_counted(settings, store_url, open_app):
         "is_valid": True,
         "checked_at": None,
         "extra": {"tags": ["a"]},
+        "published_at": None,
+        "post_id": item["id"],
+        "urls": ["https://blog.example.org/post"],
+        "state": "current",
+        "failures": 0,
+        "cause": "",
     }
     assert client.get(f"/api/items/{item['id']}").json() == item
     [trend] = wait_until(lambda: client.get("/api/trends?by=host").json()["trends"])

@@ -12,17 +12,19 @@ from shardcrawl.pipelines.search.ids import Ids
 from tests.support.items import numbered, record
 
 PATHS = {
-    "/": "q author host since until valid sort cursor lang",
+    "/": "q host since sort cursor first lang timezone group",
     "/author": "name cursor",
     "/dashboard": "period",
     "/trends": "by window order",
-    "/api/items": "q author host since until valid sort cursor limit",
+    "/api/items": "q author host until published_since term valid cursor limit",
     "/api/export": "q format since",
     "/api/lookup": "title author url",
     "/api/author": "name",
     "/api/status": "period",
-    "/api/trends": "by window order limit",
+    "/api/trends": "by window order limit timezone",
     "/api/trends/series": "by value window",
+    "/latest": "group timezone",
+    "/feed.xml": "q timezone",
     "/sites": "search group state mode sort offset",
     "/sites/show": "url",
     "/no/such/page": "self path request",

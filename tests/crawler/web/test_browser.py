@@ -102,7 +102,7 @@ def test_filters_and_sorting(visit, address, store):
     page.get_by_label("Host").fill("*.example.net")
     search()
     expect(titles(page)).to_have_text(["数据库索引", "Ｒｅｄｉｓ数据库入门"])
-    page.get_by_role("link", name="Newest").click()
+    page.get_by_role("link", name="Last crawled").click()
     expect(titles(page)).to_have_text(["Ｒｅｄｉｓ数据库入门", "数据库索引"])
     page.get_by_label("Crawled from").fill("2025-03-07")
     page.get_by_label("Author", exact=True).fill("SAMPLE_OWL")

@@ -27,7 +27,9 @@ def ids(store):
     for each in [
         record("Tide tabels", "Ann", "https://a.example/1", published_at=late, source="page"),
         record("Tide tables", "Ann", "https://a.example/1", day=1, published_at=late, source="page"),
-        record("Tide tables", "Ann", "https://xn--fsqu00a.example/re", day=2, published_at=late, source="page"),
+        record(
+            "Tide tables", "Ann", "https://xn--fsqu00a.example/re", day=2, published_at=late, source="page"
+        ),
         record("Moon & <tide> \ufffe", "", "https://b.example/2", published_at=date(2024, 5, 3)),
         record("Old tide", "Bo", "javascript:void(0)", published_at=datetime(2024, 5, 1, 8, tzinfo=UTC)),
     ]:
@@ -44,7 +46,9 @@ def text(client, path, selector="main"):
 
 
 def test_posts_are_found_by_published_time_in_a_zone_and_by_group(ids, store, open_app):
-    Sites(store).add([NewSite.at("例子.example", groups=["press"]), NewSite.at("b.example", groups=["press"])])
+    Sites(store).add(
+        [NewSite.at("例子.example", groups=["press"]), NewSite.at("b.example", groups=["press"])]
+    )
     client = open_app()
     assert first_words(client, sort="published") == ["Moon", "Tide", "Old"]
     day = {"published_since": "2024-05-01", "published_until": "2024-05-01"}
