@@ -127,7 +127,7 @@ def get_trends(
     limit: Limit = PAGE_SIZE,
     timezone: ZoneName = "",
 ) -> Trends:
-    """The authors, hosts, titles or title terms with the most posts, or the largest gain, by published time."""
+    """The authors, hosts, titles or title terms with the most posts or the most gain, by published time."""
     return services.trending.report(by, window, order, limit, timezone)
 
 

@@ -17,7 +17,8 @@ from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder
 from shardcrawl.pipelines.store import Store
-from shardcrawl.pipelines.transfer.fields import EXPORT_FIELDS, cells_of
+from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
+from shardcrawl.pipelines.transfer.fields import cells_of
 from shardcrawl.pipelines.transfer.writers import WRITERS
 
 logger = logging.getLogger(__name__)

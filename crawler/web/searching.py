@@ -16,7 +16,7 @@ _WORDS = (
 )
 _HOST = "A host, with or without www. *.example.org adds subdomains."
 _SORT = (
-    "`newest` and `oldest` go by crawl time. The `published` orders go by published time, or else crawl time. "
+    "`newest` and `oldest` go by crawl time. The other two go by published time, or else crawl time. "
     "With no words, `relevance` is last stored first."
 )
 _FROM = "on or after this date or ISO time, `today` or `yesterday`."
