@@ -118,6 +118,6 @@ class Page:
     api: str | None = None  # Where its site lists all posts as JSON.
     is_index: bool = False  # A sitemap whose links are sitemaps.
     scripted: str = ""  # Why a browser may find more.
-    is_shell: bool = False  # Without its scripts, it shows nothing.
+    is_shell: bool = False  # Its scripts draw its post or its list.
     wall: Wall | None = None  # By its wording.
     notice: int | None = None  # The checksum of a short page with no byline, which may be a wall.

@@ -39,7 +39,9 @@ def look_behind(page: Page, document: Document, html: str, clock: Clock, *, draw
             page.scripted = "it is an empty shell"
     else:
         if not (drawn or is_post):
-            page.scripted = controls.script_only(document, html)
+            page.scripted = controls.drawn_list(document, html)
+            page.is_shell = bool(page.scripted)
+            page.scripted = page.scripted or controls.longer_list(document, html)
         if visible and not page.scripted:
             page.notice = walls.notice_digest(page, document, visible)
     return embedded.links

@@ -62,16 +62,24 @@ def is_shell(document: Document, visible: Visible | None) -> bool:
     return visible.links <= 10 and any(map(_is_empty, tree.css(_MOUNTS)[:_MAX_NODES]))
 
 
-def script_only(document: Document, html: str) -> str:
-    """Why a listing may hold more than its links show, or ''."""
+def drawn_list(document: Document, html: str) -> str:
+    """Why a listing that is more than a shell may still get all its posts from a script, or ''."""
     tree = document.tree
-    controls = tree.css(_CONTROLS)[:_MAX_NODES]
-    has_scripts = tree.css_first(_SCRIPTS) is not None
-    if has_scripts and ("#" in document.url or len(tree.css("a[href^='#/'], a[href^='#!/']")) > 1):
+    if tree.css_first(_SCRIPTS) is None:
+        return ""
+    if "#" in document.url or len(tree.css("a[href^='#/'], a[href^='#!/']")) > 1:
         return "it has hash routes"
-    if sign := _pager_sign(controls) or (has_scripts and _list_sign(document, html)):
-        return "" if _has_plain_pager(document) else sign
+    for node in tree.css(_LISTS)[:_MAX_NODES]:
+        is_box = node.tag in ("div", "ul", "ol", "section", "tbody", "table")
+        if is_box and not _NOT_POSTS.search(node.id or "") and _is_empty(node) and _ASKS_SERVER.search(html):
+            return "a script fills its list"
     return ""
+
+
+def longer_list(document: Document, html: str) -> str:
+    """Why a listing may go on past what its links lead to, or ''."""
+    sign = _pager_sign(document.tree.css(_CONTROLS)[:_MAX_NODES]) or _scroll_sign(document, html)
+    return sign if sign and not _has_plain_pager(document) else ""
 
 
 def _pager_sign(controls: list[LexborNode]) -> str:
@@ -84,15 +92,12 @@ def _pager_sign(controls: list[LexborNode]) -> str:
     return ""
 
 
-def _list_sign(document: Document, html: str) -> str:
-    asks_server = _ASKS_SERVER.search(html)
-    if document.tree.css_first(_SCROLL_ENDS) is not None or (asks_server and _HEEDS_SCROLL.search(html)):
-        return "its list grows on scrolling"
-    for node in document.tree.css(_LISTS)[:_MAX_NODES] if asks_server else ():
-        is_box = node.tag in ("div", "ul", "ol", "section", "tbody", "table")
-        if is_box and _is_empty(node) and not _NOT_POSTS.search(node.id or ""):
-            return "a script fills its list"
-    return ""
+def _scroll_sign(document: Document, html: str) -> str:
+    if document.tree.css_first(_SCRIPTS) is None:
+        return ""
+    has_end = document.tree.css_first(_SCROLL_ENDS) is not None
+    heeds_scroll = ("croll" in html or "IntersectionObserver" in html) and _HEEDS_SCROLL.search(html)
+    return "its list grows on scrolling" if has_end or (heeds_scroll and _ASKS_SERVER.search(html)) else ""
 
 
 def _label(node: LexborNode) -> str:

@@ -20,6 +20,7 @@ from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.pipelines.words import plural
 
 _TRY = "shardcrawl_render_try"  # A stored meta key: the page came back for a browser, this many times.
+_TOP_ONLY = "shardcrawl_top_only"
 _MOST_TRIES = 3
 _MISSES_UNPROVEN = 3
 _MISSES_PROVEN = 20  # The last page of each list finds nothing more, and several may come in a row.
@@ -55,18 +56,23 @@ class Rendering:
         self._undrawn: dict[str, None] = {}  # The sites that need a browser and got none.
         self._troubles: dict[str, str] = {}  # The first of each site.
 
-    def prepare(self, request: Request, rule: SiteRule | None, presses: int | None = None) -> None:
-        """`presses` lowers RENDER_MAX_PRESSES for this page."""
+    def prepare(self, request: Request, rule: SiteRule | None, *, whole_list: bool) -> None:
+        """Without `whole_list`, only what a page shows at first is wanted, so nothing is pressed."""
         mode = self._mode_for(rule)
         is_wanted = mode == "always" or _TRY in request.meta
         if self._shell_shapes and not is_wanted:
             is_wanted = shape_of(request.url) in self._shell_shapes
+        if not whole_list:
+            request.meta[_TOP_ONLY] = True
         if is_wanted and mode != "never" and not self._to_install:
-            request.meta[RENDER] = self._presses if presses is None else min(presses, self._presses)
+            request.meta[RENDER] = self._presses if whole_list else 0
+            # A shell stays the same while what it draws changes.
+            request.headers.pop("If-None-Match", None)
+            request.headers.pop("If-Modified-Since", None)
 
     def unprepare(self, request: Request) -> None:
-        request.meta.pop(RENDER, None)
-        request.meta.pop(DRAWING, None)
+        for key in (RENDER, DRAWING, _TRY, _TOP_ONLY):
+            request.meta.pop(key, None)
 
     def lacks_browser(self, page: Page, rule: SiteRule | None) -> bool:
         """Whether a page that `read` gave is empty because this node has no browser."""
@@ -79,6 +85,8 @@ class Rendering:
         if drawing := response.meta.get(DRAWING):
             return await self._read_drawing(drawing, plain, response, job, read)
         mode = self._mode_for(rule)
+        if _TOP_ONLY in response.meta and not plain.is_shell:
+            plain.scripted = ""
         if response.status != 200 or not wants_browser(plain, mode):
             return plain
         if mode == "never":
@@ -120,7 +128,7 @@ class Rendering:
             job.fetch_again = {_TRY: tries + 1}
             return None
         trouble = drawing.trouble or ("" if found_more or not plain.is_shell else drawing.missing)
-        if drawing.goes_on and response.meta[RENDER] == self._presses:
+        if drawing.goes_on:
             trouble = "its list goes on past RENDER_MAX_PRESSES or DOWNLOAD_MAXSIZE"
         if trouble and not has_post:
             self._node.counts.error("not fully drawn")

@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 
 from cachetools import LRUCache
@@ -24,6 +23,7 @@ from shardcrawl.crawler.node.visit import BLOCKED_TIMES
 from shardcrawl.crawler.sites.health import Cause
 from shardcrawl.pipelines.hosts import site_of
 
+WALL = "shardcrawl_wall"  # A meta key, never stored: the `Cause`, if a page is a wall or lacks a browser.
 MANY_URLS = 3
 
 _CAUSES = {
@@ -45,11 +45,10 @@ _SITES_NAMED = 20
 
 
 class Walls:
-    """`report` is told of each wall that speaks for a whole site, for the site's health."""
+    """A wall that speaks for a whole site is left in the request's meta, for the site's health."""
 
-    def __init__(self, node: Node, report: Callable[[Job, Cause], None]) -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
-        self._report = report
         self._in_a_row: Counter[str] = Counter()  # By site: walls since its last post.
         self._honest: LRUCache[str, int] = LRUCache(_REMEMBERED)
         self._notices: LRUCache[str, bool] = LRUCache(_REMEMBERED)
@@ -123,7 +122,7 @@ class Walls:
             job.pause = Pause(
                 min(max(0.25, 3 * job.delay_ms / 1000), self._node.politeness.max_pause_s), wall, None
             )
-        self._report(job, cause)
+        request.meta[WALL] = cause
         if len(self._advice) < _SITES_NAMED:
             self._advice[site] = f"{site} showed {wall}. {cause.next_step}"
 
