@@ -11,9 +11,17 @@ from tantivy import Query as Match
 from shardcrawl.pipelines.clean import clean_text, split_authors
 from shardcrawl.pipelines.hosts import bare_host
 from shardcrawl.pipelines.search.query import Query
-from shardcrawl.pipelines.search.schema import ID_BITS, MAX_KEY, SCHEMA, Flag, between, counted_term, flagged
-from shardcrawl.pipelines.search.text import any_case
-from shardcrawl.pipelines.trends.values import Kind, as_counted, name_of
+from shardcrawl.pipelines.search.schema import (
+    ID_BITS,
+    MAX_KEY,
+    SCHEMA,
+    Flag,
+    between,
+    flagged,
+    name_terms,
+    title_hash,
+)
+from shardcrawl.pipelines.trends.values import Kind, as_counted
 
 _DAY_SECONDS = 86_400
 
@@ -24,9 +32,10 @@ def filters_of(query: Query, searcher: tantivy.Searcher) -> list[Match]:
         names = split_authors(clean_text(query.author))
         filters += [_by(name, searcher) for name in names] or [Match.empty_query()]
     if query.term:
-        filters.append(_counted(Kind.TERM, query.term))
+        filters.append(_term("terms", as_counted(Kind.TERM, query.term)))
     if query.title:
-        filters.append(_counted(Kind.TITLE, query.title))
+        wanted = title_hash(as_counted(Kind.TITLE, query.title))
+        filters.append(between("whole_title", wanted, wanted))
     if query.host:
         filters.append(_on([query.host], query.sighted))
     if query.sites is not None:
@@ -61,16 +70,14 @@ def _join(occur: Occur, parts: Sequence[Match]) -> Match:
     return parts[0] if len(parts) == 1 else Match.boolean_query([(occur, part) for part in parts])
 
 
-def _counted(kind: Kind, typed: str) -> Match:
-    return Match.term_query(SCHEMA, "counted", counted_term(kind, as_counted(kind, typed)), "basic")
+def _term(field: str, text: str) -> Match:
+    return Match.term_query(SCHEMA, field, text, "basic")
 
 
 def _by(name: str, searcher: tantivy.Searcher) -> Match:
     """`Admin` and `admin` are two authors. Only a spelling that no post has stands for the others."""
-    exact = _counted(Kind.AUTHOR, name)
-    if searcher.search(exact, 1, count=False).hits:
-        return exact
-    return Match.term_query(SCHEMA, "by", name_of(any_case(name)), "basic")
+    exact, in_any_case = (_term(field, text) for field, text in name_terms(name).items())
+    return exact if searcher.search(exact, 1, count=False).hits else in_any_case
 
 
 def _on(hosts: Sequence[str], sighted: bool) -> Match:
@@ -79,7 +86,7 @@ def _on(hosts: Sequence[str], sighted: bool) -> Match:
     parts = []
     for field in ("host", "sighted") if sighted else ("host",):
         if len(exact) == 1:  # A single term is much cheaper than a set of one.
-            parts.append(Match.term_query(SCHEMA, field, exact[0], "basic"))
+            parts.append(_term(field, exact[0]))
         else:
             parts.append(Match.term_set_query(SCHEMA, field, exact))
         parts += [Match.regex_query(SCHEMA, field, rf"([ -~]*\.)?{literal(domain)}") for domain in domains]

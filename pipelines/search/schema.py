@@ -1,8 +1,9 @@
 """What the index keeps of a current row. Results are read from the store, so it keeps no whole text.
 
 title, author    tokens, with positions
-counted          the authors, title and terms that the trends count it under, so that the two agree
-by               each author's whole name, in one case
+terms            the title's terms, as the trends count them, so that a count and its search agree
+by, by_any_case  each author's whole name
+whole_title      a hash of the title
 host, sighted    its host without `www.`, and those of its post's other URLs
 flags            see `Flag`
 id               the row's id
@@ -13,10 +14,12 @@ brevity          larger for a shorter title, then the id
 One further document holds the checkpoint, which thus commits together with the rows that it covers.
 """
 
+import hashlib
 import json
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import tantivy
@@ -25,7 +28,7 @@ from shardcrawl.pipelines.clean import TITLE_LENGTH, split_authors
 from shardcrawl.pipelines.hosts import bare_host
 from shardcrawl.pipelines.search.text import any_case, tokens
 from shardcrawl.pipelines.store import Row
-from shardcrawl.pipelines.trends.values import Kind, name_of, post_time, values_of
+from shardcrawl.pipelines.trends.values import Kind, post_time, values_of
 
 ID_BITS = 32  # tantivy counts documents in 32 bits too.
 ID_MASK = (1 << ID_BITS) - 1
@@ -57,12 +60,11 @@ def _build() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("title", "author"):
         builder.add_text_field(name, tokenizer_name="whitespace")
-    for name in ("host", "sighted", "flags"):
+    builder.add_text_field("terms", tokenizer_name="whitespace", index_option="basic")
+    for name in ("by", "by_any_case", "host", "sighted", "flags"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
-    for name in ("counted", "by"):
-        builder.add_bytes_field(name, indexed=True)
     builder.add_unsigned_field("id", fast=True, indexed=True)
-    for name in ("time", "posted", "brevity"):
+    for name in ("time", "posted", "brevity", "whole_title"):
         builder.add_unsigned_field(name, fast=True)
     builder.add_bytes_field("checkpoint", stored=True)
     return builder.build()
@@ -76,12 +78,10 @@ def add_rows(writer: tantivy.IndexWriter, rows: Iterable[Row], urls: dict[int, l
     for row in rows:
         document = tantivy.Document()
         document.add_text("title", " ".join(tokens(row.title)))
-        document.add_text("author", " ".join(tokens(row.author)))
-        for kind in (Kind.AUTHOR, Kind.TITLE, Kind.TERM):
-            for value in values_of(kind, row):
-                document.add_bytes("counted", counted_term(kind, value))
-        for name in split_authors(row.author):
-            document.add_bytes("by", name_of(any_case(name)))
+        document.add_text("terms", " ".join(values_of(Kind.TERM, row)))
+        document.add_unsigned("whole_title", title_hash(row.title))
+        for field, text in _author_fields(row.author):
+            document.add_text(field, text)
         document.add_text("host", row.host.removeprefix("www."))
         for url in urls.get(row.post_id, ()):
             if url != row.url:
@@ -113,8 +113,13 @@ def read_checkpoint(searcher: tantivy.Searcher) -> Checkpoint:
     return START
 
 
-def counted_term(kind: Kind, value: str) -> bytes:
-    return bytes([kind]) + name_of(value)
+def title_hash(title: str) -> int:
+    return int.from_bytes(hashlib.blake2b(title.encode(), digest_size=8).digest())
+
+
+def name_terms(name: str) -> dict[str, str]:
+    """An author's term in each of its two fields. It is clipped as the trends clip it."""
+    return {"by": name[:TITLE_LENGTH], "by_any_case": any_case(name[:TITLE_LENGTH])}
 
 
 def flagged(flag: Flag) -> tantivy.Query:
@@ -127,6 +132,12 @@ def between(column: str, low: int, high: int) -> tantivy.Query:
     if low > high:
         return tantivy.Query.empty_query()
     return tantivy.Query.range_query(SCHEMA, column, tantivy.FieldType.Unsigned, low, high)
+
+
+@lru_cache(maxsize=2**14)
+def _author_fields(author: str) -> list[tuple[str, str]]:
+    names = [pair for name in split_authors(author) for pair in name_terms(name).items()]
+    return [("author", " ".join(tokens(author))), *names]
 
 
 def _flags(row: Row) -> list[Flag]:

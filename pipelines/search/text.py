@@ -55,10 +55,10 @@ def _word() -> str:
     """The pattern of a word. `\\w` would not do: it leaves out the vowel signs of Indic scripts."""
 
     def is_letter(code: int) -> bool:
-        is_digit = chr(code) in "0123456789"
-        return (
-            unicodedata.category(chr(code))[0] in "LNM" and not is_digit and not _IS_UNSPACED.match(chr(code))
-        )
+        character = chr(code)
+        if unicodedata.category(character)[0] not in "LNM" or "0" <= character <= "9":
+            return False
+        return not _IS_UNSPACED.match(character)
 
     runs = (list(codes) for letter, codes in groupby(range(0x10000), is_letter) if letter)
     letters = "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs)
