@@ -26,7 +26,7 @@ from pathlib import Path
 from typing import Any
 
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.store import Record, Store, filters, open_store, schema
+from shardcrawl.pipelines.store import Record, Store, filters, open_store, schema, upgrade
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED
 from shardcrawl.pipelines.store.database import chunks
 from shardcrawl.settings.store import SHARD_SIZE
@@ -104,10 +104,10 @@ def fill_sharded(server: MysqlServer, database: str, config: Config, rows: int) 
             store.database.execute(
                 "INSERT INTO store_shards (number, first_id, last_id, state, version, seal) "
                 "VALUES (?,?,?,?,?,?)",
-                [number, first, end, state, schema.VERSION, seal],
+                [number, first, end, state, 1, seal],
             )
             store.database.execute("UPDATE store_head SET last_id = ?, token = ?", [last, schema.new_token()])
-            filters.build_missing(store.catalog)
+            upgrade.migrate(store.catalog)  # Adds the aliases and the filter.
             number, first, end = number + 1, end + 1, end + size
     server.query("CREATE TABLE filled (done INT)", database=database)
 

@@ -10,7 +10,8 @@ Published = datetime | date  # A datetime is a date too, so test for `datetime`.
 FIRST_YEAR = 1990
 _CLOCK_SKEW = timedelta(minutes=15)
 _EARLIEST_ZONE = timezone(timedelta(hours=14))
-_DAY_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[T ]*(\d{1,2})(:.+))?")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[T ]*(\d{1,2})(:.+))?")
+_COMPACT_DAY = re.compile(r"\d{8}")
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?")  # Seconds or milliseconds.
 
 
@@ -24,7 +25,9 @@ def parse_published(value: object) -> Published | None:
     with suppress(ValueError, OverflowError):
         if epoch := _EPOCH.fullmatch(text):
             return datetime.fromtimestamp(int(epoch[1]), UTC)
-        if written := _DAY_FIRST.fullmatch(text):
+        if _COMPACT_DAY.fullmatch(text):
+            return date.fromisoformat(text)
+        if written := _YEAR_FIRST.fullmatch(text):
             day = date(int(written[1]), int(written[2]), int(written[3]))
             if not written[4]:
                 return day

@@ -42,11 +42,13 @@ class PageItem(dict[str, Any]):
         fetched_url: str = "",
         fetched_at: datetime | None = None,
         reread_of: int | None = None,
+        is_archive: bool = False,
     ) -> None:
         super().__init__(fields)
         self.fetched_url = fetched_url
         self.fetched_at = fetched_at or datetime.now(UTC)
         self.reread_of = reread_of
+        self.is_archive = is_archive
 
 
 class Restored(NamedTuple):
@@ -101,6 +103,8 @@ class Record(NamedTuple):
         if isinstance(item, PageItem):
             extra.pop("published_at", None)  # Other items keep it there too, as their spider wrote it.
             more.update(vars(item), source=PAGE)
+        if item.get("is_archive"):
+            more["is_archive"] = True
         return cls.create(
             item.get("title"),
             author,
@@ -110,7 +114,6 @@ class Record(NamedTuple):
             is_valid=is_valid,
             checked_at=checked_at,
             published_at=item.get("published_at"),
-            is_archive=bool(item.get("is_archive")),
             **more,
         )
 

@@ -61,3 +61,29 @@ def test_an_unreachable_store_fails_their_crawl_too(cli):
     project = Project(cli, SPIDER, **PIPELINE, STORE_URL=f"mysql://me:hush-hush@127.0.0.1:{free_port()}/db")
     log = project.start().wait(code=1).stderr
     assert "STORE_URL" in log and "Traceback" not in log and "hush" not in log
+
+
+SHOP = """
+class Mine(scrapy.Spider):
+    name = "mine"
+    start_urls = ["data:,"]
+
+    def parse(self, response):
+        for sku, price in (("A", int(self.price)), ("B", 5)):
+            yield {"sku": sku, "name": "Mug", "price": price, "link": f"http://shop.example/{sku}"}
+"""
+
+
+def test_a_shop_fails_until_its_fields_are_named_and_then_has_versions(cli):
+    project = Project(cli, SHOP, **PIPELINE)
+    log = project.start("-a", "price=5").wait(code=1).stderr
+    assert "none had a value in `title`. The fields that came: sku, name, price, link." in log
+    named = "-s", 'DEDUP_FIELDS={"title": "name", "url": "link"}', "-s", "DEDUP_KEY=sku", "-o", "new.jsonl"
+    for price in (5, 7):
+        project.start("-a", f"price={price}", *named).wait()
+    assert [(row.post_id, row.title, row.url[-1], row.extra["price"], row.state) for row in rows(cli)] == [
+        (1, "Mug", "A", 5, "superseded"),
+        (2, "Mug", "B", 5, "current"),
+        (1, "Mug", "A", 7, "current"),
+    ]
+    assert len((cli.folder / "new.jsonl").read_text().splitlines()) == 3

@@ -38,7 +38,7 @@ def in_threads(work, count):
 
 
 class Backup:
-    """A backup made and restored the way that the manual gives."""
+    """A backup of a store, made with the programs that the manual names."""
 
     def __init__(self, store, folder):
         self.database = store.database

@@ -9,21 +9,25 @@ from shardcrawl.crawler.cli.bar import progress_bar
 from shardcrawl.crawler.cli.command import LibraryCommand
 from shardcrawl.crawler.cli.upkeep import open_existing_store
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.store import Shard, open_store
+from shardcrawl.pipelines.store import Shard, open_store, upgrade
 from shardcrawl.pipelines.store.move import move_shard
 
 
 class Command(LibraryCommand):
-    summary = "List the shards, or move a sealed one to another MySQL server"
+    summary = "List the shards, migrate old ones, or move a sealed one to another MySQL server"
     example = "shardcrawl shards move items_0001 db2:3306/archive (or back, with the destination `primary`)"
-    arguments = "[move SHARD DESTINATION]"
+    arguments = "[migrate | move SHARD DESTINATION]"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument("--json", action="store_true", help="print the shards as JSON")
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
-        if args:
+        if args == ["migrate"]:
+            with open_existing_store(config, read_only=False) as store, progress_bar() as progress:
+                upgrade.migrate(store.catalog, progress)
+                shards = store.shards()
+        elif args:
             shards = [_move(config, args)]
         else:
             with open_store(config, read_only=True) as store:

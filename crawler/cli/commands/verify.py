@@ -11,7 +11,7 @@ from shardcrawl.pipelines.store.verify import rebuild_filters, verify
 
 
 class Command(LibraryCommand):
-    summary = "Check ids, ranges, keys and filters across all shards"
+    summary = "Check ids, ranges, keys, filters and posts across all shards"
     example = "shardcrawl verify --rebuild-filters"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,13 @@
 """Each kind of damage is found, and nothing else is reported."""
 
+from contextlib import suppress
+
 import pytest
 
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.store import filters, schema
 from shardcrawl.pipelines.store.verify import rebuild_filters, verify
-from tests.support.store import post, posts
+from tests.support.store import page, post, posts
 
 COPY = "INSERT INTO {} SELECT {}, " + schema.COLUMNS.removeprefix("id, ") + " FROM {} WHERE id = {}"
 
@@ -29,6 +31,7 @@ DAMAGE = {
         ["DELETE FROM items_0003 WHERE id = 24", COPY.format("items_0003", 24, "items_0001", 4)],
         [("alias", "items_0003", 1), ("duplicate", "items_0003", 1)],
     ),
+    "lost alias": (["DELETE FROM store_aliases WHERE id = 12"], [("alias", "items_0002", 1)]),
     "changed filter": (
         ["UPDATE store_filters SET bits = 'x' WHERE shard = 2"],
         [("filter", "items_0002", 1)],
@@ -91,3 +94,21 @@ def test_a_writer_stops_at_a_lost_table_or_a_wrong_last_id(store):
     store.database.execute("UPDATE store_head SET last_id = 31")
     with pytest.raises(FormatError, match="shardcrawl verify"):
         store.add([post(26)])
+
+
+def test_damage_to_posts_and_the_log(store):
+    store.add([page("Tdies", "/1"), page("Tides", "/1"), page("Tides", "/2")])
+    damage = {
+        "UPDATE store_details SET state = 'current' WHERE id = 26": {"post", "log"},
+        "UPDATE store_details SET state = 'superseded' WHERE id = 27": {"post", "log"},
+        "DELETE FROM store_details WHERE id = 26": {"post", "log"},
+        "UPDATE store_details SET post_id = 99 WHERE id = 27": {"post", "sighting"},
+        "UPDATE store_sightings SET url = 'https://c.example/'": {"sighting"},
+        "DELETE FROM store_changes WHERE number = 1": {"log"},
+    }
+    for statement, kinds in damage.items():
+        with suppress(InterruptedError), store.database.transaction():
+            store.database.execute(statement)
+            assert {problem.kind for problem in verify(store).problems} == kinds, statement
+            raise InterruptedError  # Rolls the damage back.
+    assert verify(store).problems == []
