@@ -11,6 +11,10 @@ LISTING_TTL = 0
 LEASE_SECONDS = 60
 MAX_LEASE_SECONDS = 900  # A lease is not renewed past this age.
 RESTART_SECONDS = 60  # A start URL that comes again this much later is queued again in a running run.
+SCHEDULER_FLUSH_ON_START = False
+SCHEDULER_PERSIST = True
+JOB_NAME = ""  # Gives a spider of another project a queue of its own.
+META_SERIALIZERS: dict[str, str] = {}
 
 # Nodes.
 WORKER = False

@@ -11,7 +11,7 @@ from typing import ClassVar
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from shardcrawl.pipelines.config import Config, hide_passwords
+from shardcrawl.pipelines.config import Config, hide_passwords, unknown_variables
 from shardcrawl.pipelines.errors import ShardcrawlError
 
 EXIT_INTERRUPTED = 130
@@ -50,6 +50,8 @@ class LibraryCommand(ScrapyCommand):
         if unknown:
             raise UsageError(f"unknown argument {hide_passwords(unknown[0])}", print_help=False)
         logging.basicConfig(level=(opts.loglevel or "WARNING").upper(), format="shardcrawl: %(message)s")
+        for warning in unknown_variables():
+            print_error(warning)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding may lack Chinese.
         try:

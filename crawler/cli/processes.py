@@ -20,8 +20,10 @@ Result = dict[str, Any]  # JSON.
 def process_count(config: Config) -> int:
     if config.text("PROCESSES").lower() != "auto":
         count = config.integer("PROCESSES", 1)
+    elif hasattr(os, "sched_getaffinity"):
+        count = len(os.sched_getaffinity(0))
     else:
-        count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        count = os.cpu_count() or 1
     if count > 1 and not hasattr(os, "fork"):
         raise ConfigError("PROCESSES needs Linux or macOS. Start the command several times instead.")
     return count

@@ -4,14 +4,14 @@ import asyncio
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 
 from shardcrawl.crawler.cli.bar import logs_above_display
 from shardcrawl.crawler.node.counts import own_counts
-from shardcrawl.crawler.node.engine import log_handler
+from shardcrawl.crawler.node.engine import log_handler, queue_length
 from shardcrawl.crawler.node.hooks import FrontierSpider
 from shardcrawl.pipelines.config import hide_passwords
 from shardcrawl.pipelines.words import duration, plural, printable
@@ -73,8 +73,7 @@ class Progress:
             counts = own_counts(self._crawler.stats.get_stats())
             self._samples.append((time.monotonic(), counts["pages"]))
             (then, before), (now, pages) = self._samples[0], self._samples[-1]
-            scheduler = self._crawler.engine.scheduler
-            queued = len(scheduler) if isinstance(scheduler, Sized) else 0
+            queued = queue_length(self._crawler)
             show(
                 f"{(pages - before) / (now - then):.1f} pages/s, {tally(self._crawler.spidercls, counts)}, "
                 f"{queued:,} queued, {plural(counts['errors'], 'error')}"

@@ -16,6 +16,7 @@ from scrapy.utils.log import configure_logging
 
 from shardcrawl.crawler.cli.processes import Result, process_count, run_processes
 from shardcrawl.crawler.cli.progress import Progress, summary, tidy_logging
+from shardcrawl.crawler.cli.project import project_module
 from shardcrawl.crawler.node.counts import own_counts
 from shardcrawl.crawler.node.hooks import FrontierSpider
 from shardcrawl.pipelines import failure
@@ -79,7 +80,10 @@ def _check(settings: Settings, name: str) -> int:
     config = Config.from_settings(settings)
     names = get_spider_loader(settings).list()
     if name not in names:
-        raise ConfigError(f"There is no spider named {name!r}. Use {' or '.join(sorted(names))}.")
+        fix = f"Use {' or '.join(sorted(names))}."
+        if project_module():
+            fix += f" Run a spider of your own project with: scrapy crawl {name}"
+        raise ConfigError(f"There is no spider named {name!r}. {fix}")
     for setting in ("DOWNLOAD_DELAY", "DOWNLOAD_TIMEOUT", "LOGSTATS_INTERVAL"):
         config.number(setting)
     for setting in _WHOLE_NUMBERS:
@@ -115,15 +119,14 @@ def _run_node(settings: Settings, name: str, arguments: dict[str, str], live: bo
 
     def started() -> None:
         tidy_logging(crawler)
-        # All that start-up made stays for good, and pages make few cycles: spare the collector both.
+        # The collector need not look again at what start-up made, or often at pages, which make few cycles.
         gc.freeze()
         gc.set_threshold(20_000)
 
     def closed(spider: Spider, reason: str) -> None:
         result["reason"] = reason
-        result["advice"] = (
-            spider.advice() if isinstance(spider, FrontierSpider) and reason != failure.REASON else []
-        )
+        if isinstance(spider, FrontierSpider) and reason != failure.REASON:
+            result["advice"] = spider.advice()
 
     crawler.signals.connect(started, signals.engine_started)
     crawler.signals.connect(closed, signals.spider_closed)

@@ -1,6 +1,7 @@
 """What a lease allows the download that runs under it."""
 
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ class Permit:
     check_on_time: Callable[[], None]  # Raises once the lease may be another node's.
     delay_s: float = 0.0  # The gap that the lease's host is given.
     robots: Robots | None = None  # Of the lease's origin. None if robots.txt is not obeyed.
+    # Holds a turn at the host of a URL, on the clock that all nodes share.
+    turn: Callable[[str], AbstractAsyncContextManager[object]] = nullcontext
 
 
 # None outside a lease, as under `scrapy fetch`.

@@ -6,6 +6,15 @@ from shardcrawl.pipelines.config import hide_passwords
 
 # These end a download on our side, and say nothing against the host.
 STOPPED = (IgnoreRequest, DownloadCancelledError, StopDownload)
+FORBIDDEN = "forbidden by robots.txt"
+
+
+class RobotsUnreachableError(Exception):
+    """What an errback gets for a request whose robots.txt could not be read."""
+
+    def __init__(self, message: str = "", download_error: str = "") -> None:
+        super().__init__(message)
+        self.download_error = download_error  # The name of the exception. Empty if the host did answer.
 
 
 def describe(error: BaseException) -> str:

@@ -30,7 +30,7 @@ class Channel:
         self.away_at = -math.inf  # Monotonic: when a call last failed.
         self.set_up: Callable[[Frontier], object] = lambda frontier: None
         self.on_open: Callable[[], object] = lambda: None
-        self.on_idle: Callable[[Frontier], object] = lambda frontier: None
+        self.on_idle: list[Callable[[Frontier], object]] = []
         self._connect = connect
         self._idle_s = idle_s
         self._outage = Outage(outage_s)
@@ -94,7 +94,8 @@ class Channel:
                     call = self._calls.get(timeout=self._idle_s)
                 except queue.Empty:
                     with contextlib.suppress(ShardcrawlError):  # The next call meets the same error.
-                        self.on_idle(frontier)
+                        for chore in self.on_idle:
+                            chore(frontier)
                     continue
                 if call is None:
                     return

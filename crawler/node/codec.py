@@ -8,10 +8,12 @@ import base64
 import datetime
 import inspect
 import json
+import pkgutil
 import sys
 import uuid
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from itemadapter import ItemAdapter
@@ -22,7 +24,7 @@ from shardcrawl.crawler.frontier.base import Task
 from shardcrawl.crawler.frontier.naming import clock_of, fingerprint
 
 _OWN_ATTRIBUTES = frozenset({"url", "callback", "errback", "headers", "priority", "method", "encoding"})
-_LOCAL_META = frozenset({"download_latency", "download_slot"})
+_LOCAL_META = frozenset({"download_latency"})
 _PRIORITY_LIMIT = 2**31 - 2  # The highest is kept for robots.txt.
 _TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
     "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
@@ -58,7 +60,7 @@ def encode(request: Request, spider: Spider) -> str:
             if name == "meta":
                 value = {key: each for key, each in value.items() if key not in _LOCAL_META}
             try:
-                fields[name] = _pack(value, name)
+                fields[name] = _Packer(spider).pack(value, name)
             except RecursionError:
                 raise NotShareableError(f"its {name} contains itself. Pass plain data.") from None
     for name in ("callback", "errback"):
@@ -82,12 +84,10 @@ def decode(payload: str, priority: int, spider: Spider) -> Request:
     if payload.startswith("["):
         url, *meta = json.loads(payload)
         return Request(url, priority=priority, meta={"verbatim_url": True, **(meta[0] if meta else {})})
-    fields = json.loads(payload, object_hook=_unpack)
-    kind = (
-        _find_class(fields.pop("class"), lambda cls: issubclass(cls, Request))
-        if "class" in fields
-        else Request
-    )
+    fields = json.loads(payload, object_hook=partial(_unpack, spider))
+    kind = Request
+    if "class" in fields:
+        kind = _find_class(fields.pop("class"), lambda cls: issubclass(cls, Request))
     for name in ("callback", "errback"):
         if name in fields:
             if not callable(method := getattr(spider, fields[name], None)):
@@ -137,31 +137,55 @@ def _find_class(name: str, is_allowed: Callable[[type], bool]) -> Any:
     return found
 
 
-def _pack(value: Any, where: str) -> Any:
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if type(value) is list:
-        return [_pack(each, where) for each in value]
-    if isinstance(value, dict):
-        if "$" not in value and all(isinstance(key, str) for key in value):
-            return {key: _pack(each, f"{where}[{key!r}]") for key, each in value.items()}
-        return {"$": "dict", "v": [[_pack(key, where), _pack(each, where)] for key, each in value.items()]}
-    if isinstance(value, bytes):
-        return {"$": "bytes", "v": base64.b64encode(value).decode()}
-    if type(value) in _COLLECTIONS.values():
-        return {"$": type(value).__name__, "v": [_pack(each, where) for each in value]}
-    for tag, (kind, _) in _TEXT_TYPES.items():
-        if isinstance(value, kind):
-            return {"$": tag, "v": str(value)}
-    if ItemAdapter.is_item(value):
-        name = _class_name(_find_class(_class_name(type(value)), ItemAdapter.is_item_class))
-        return {"$": "item", "v": [name, _pack(dict(ItemAdapter(value)), where)]}
-    raise NotShareableError(
-        f"its {where} is a {type(value).__name__}, which JSON cannot hold. Pass plain data."
-    )
+def _serializers(spider: Spider) -> dict[str, Any]:
+    """META_SERIALIZERS: by the import path of a class, an object with `dumps` and `loads`, or its path."""
+    given = spider.settings.getdict("META_SERIALIZERS") if hasattr(spider, "settings") else {}
+    return {kind if isinstance(kind, str) else _path(kind): serializer for kind, serializer in given.items()}
 
 
-def _unpack(value: dict[str, Any]) -> Any:
+def _path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _load(serializer: Any) -> Any:
+    return pkgutil.resolve_name(serializer) if isinstance(serializer, str) else serializer
+
+
+class _Packer:
+    def __init__(self, spider: Spider) -> None:
+        self._spider = spider
+
+    def pack(self, value: Any, where: str) -> Any:
+        pack = self.pack
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if type(value) is list:
+            return [pack(each, where) for each in value]
+        if isinstance(value, dict):
+            if "$" not in value and all(isinstance(key, str) for key in value):
+                return {key: pack(each, f"{where}[{key!r}]") for key, each in value.items()}
+            return {"$": "dict", "v": [[pack(key, where), pack(each, where)] for key, each in value.items()]}
+        if isinstance(value, bytes):
+            return {"$": "bytes", "v": base64.b64encode(value).decode()}
+        if type(value) in _COLLECTIONS.values():
+            return {"$": type(value).__name__, "v": [pack(each, where) for each in value]}
+        for tag, (kind, _) in _TEXT_TYPES.items():
+            if isinstance(value, kind):
+                return {"$": tag, "v": str(value)}
+        serializers = _serializers(self._spider)
+        for path in map(_path, type(value).__mro__):
+            if path in serializers:
+                return {"$": "serialized", "v": [path, pack(_load(serializers[path]).dumps(value), where)]}
+        if ItemAdapter.is_item(value):
+            name = _class_name(_find_class(_class_name(type(value)), ItemAdapter.is_item_class))
+            return {"$": "item", "v": [name, pack(dict(ItemAdapter(value)), where)]}
+        raise NotShareableError(
+            f"its {where} is a {type(value).__name__}, which JSON cannot hold. Pass plain data, or add "
+            f"{_path(type(value))} to META_SERIALIZERS."
+        )
+
+
+def _unpack(spider: Spider, value: dict[str, Any]) -> Any:
     if "$" not in value:
         return value
     tag, content = value["$"], value["v"]
@@ -171,6 +195,10 @@ def _unpack(value: dict[str, Any]) -> Any:
         return base64.b64decode(content)
     if tag == "item":
         return _find_class(content[0], ItemAdapter.is_item_class)(**content[1])
+    if tag == "serialized":
+        if (serializer := _serializers(spider).get(content[0])) is None:
+            raise NotShareableError(f"this node has no {content[0]} in its META_SERIALIZERS.")
+        return _load(serializer).loads(content[1])
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](content)
     return _TEXT_TYPES[tag][1](content)

@@ -13,12 +13,26 @@ HEADLINE = ("pages", "new", "duplicate", "errors", "dead")
 
 
 class Counts:
-    def __init__(self, stats: StatsCollector) -> None:
+    def __init__(self, stats: StatsCollector, queue: str = "disk") -> None:
+        self._queue = queue
         self._stats = stats
         self._count = stats.inc_value  # Looking it up is slower than calling it.
 
     def add(self, name: str, count: int = 1) -> None:
         self._count(PREFIX + name, count)
+
+    def get(self, name: str) -> int:
+        return int(self._stats.get_value(PREFIX + name, 0))
+
+    def scrapy(self, name: str, count: int = 1) -> None:
+        """A counter of the Scrapy part whose work the node does."""
+        self._count(name, count)
+
+    def scheduled(self, step: str, count: int = 1) -> None:
+        """`step` is "enqueued" or "dequeued". Scrapy counts a total, and scrapy-redis only by its queue."""
+        if count:
+            self._count(f"scheduler/{step}", count)
+            self._count(f"scheduler/{step}/{self._queue}", count)
 
     def skip(self, cause: str, count: int = 1) -> None:
         self._count(_SKIPPED + cause.replace("_", " "), count)
@@ -31,13 +45,12 @@ class Counts:
         """Counted under the cause's first words, which name its kind and not its page."""
         self.add("errors")
         kind = cause.partition(":")[0]
-        self._count(
-            _ERRORS
-            + ("cannot connect" if kind.startswith(("cannot connect", "cannot find", "TLS")) else kind[:60])
-        )
+        if kind.startswith(("cannot connect", "cannot find", "TLS")):
+            kind = "cannot connect"
+        self._count(_ERRORS + kind[:60])
 
     def headline(self) -> dict[str, int]:
-        return {name: self._stats.get_value(PREFIX + name, 0) for name in HEADLINE}
+        return {name: self.get(name) for name in HEADLINE}
 
 
 def own_counts(stats: Mapping[str, Any]) -> Counter[str]:

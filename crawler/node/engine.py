@@ -5,23 +5,46 @@ all. So the node drives each leased request itself, through the engine's own mid
 pipelines. That is why requirements.txt pins Scrapy's minor version.
 """
 
-import asyncio
 import logging
-from collections.abc import Callable, Collection, Coroutine, Iterator
+import os
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
+from typing import IO, Any, NamedTuple
 
+import scrapy
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
+from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.log import get_scrapy_root_handler, logformatter_adapter
 from twisted.python.failure import Failure
 
 logger = logging.getLogger("scrapy.core.engine")
+
+TESTED_RELEASES = ((2, 18), (2, 19))
+Send = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+def untested_scrapy() -> list[str]:
+    if scrapy.version_info[:2] in TESTED_RELEASES:
+        return []
+    tested = " and ".join(f"{major}.{minor}" for major, minor in TESTED_RELEASES)
+    major, minor = TESTED_RELEASES[-1]
+    return [
+        f"shardcrawl is tested with Scrapy {tested}, and this is {scrapy.__version__}. It relies on Scrapy's "
+        f"private parts, so it may break. Run: pip install 'scrapy=={major}.{minor}.*'"
+    ]
+
+
+def is_from_a_tool(request: Request) -> bool:
+    """`scrapy shell`, `fetch`, `parse` and `check` give a request a callback of their own."""
+    module = getattr(request.callback, "__module__", None) or ""
+    return module.startswith(("scrapy.commands", "scrapy.shell", "twisted.")) or "SCRAPY_CHECK" in os.environ
 
 
 def switch_off(settings: BaseSettings, paths: Collection[str]) -> None:
@@ -37,12 +60,31 @@ def switch_off(settings: BaseSettings, paths: Collection[str]) -> None:
             elif path in paths:
                 del base[path]
         for table, components in ((name, own), (f"{name}_BASE", base)):
-            settings.set(table, components, settings.getpriority(table) or 0)
+            # Above the project's priority, as Scrapy may apply the project's settings once more.
+            settings.set(
+                table, components, max(settings.getpriority(table) or 0, SETTINGS_PRIORITIES["spider"])
+            )
 
 
 def log_handler() -> logging.Handler | None:
     """The handler that Scrapy put on the root logger."""
     return get_scrapy_root_handler()
+
+
+def queue_length(crawler: Crawler) -> int:
+    slot = crawler.engine._slot
+    return len(slot.scheduler) if slot and isinstance(slot.scheduler, Sized) else 0
+
+
+class Feed(NamedTuple):
+    uri: str
+    options: Mapping[str, Any]
+    file: IO[bytes] | None  # It is opened at the first item.
+    storage: Any
+
+    def append(self) -> None:
+        """Have a local file that is not open yet added to, rather than overwritten."""
+        self.storage.write_mode = "ab"
 
 
 class Engine:
@@ -52,7 +94,7 @@ class Engine:
         assert self._engine._slot is not None
         self._slot = self._engine._slot
         self._stopping: object = None
-        self._concurrent_items = max(1, crawler.settings.getint("CONCURRENT_ITEMS"))
+        self._scrapys_send = self._engine.downloader._enqueue_request
 
     @property
     def closing(self) -> bool:
@@ -82,11 +124,14 @@ class Engine:
         finally:
             self._slot.remove_request(work)
 
-    async def download(
-        self, request: Request, send: Callable[[Request], Coroutine[Any, Any, Response]]
-    ) -> Response | Request:
-        """Through the downloader middlewares to `send`, past Scrapy's own slots, delay and jitter."""
-        result = await self._engine.downloader.middleware.download_async(send, request)
+    def send_downloads_to(self, send: Send | None) -> None:
+        """Replace the slots and delay that `engine.download` goes through. None brings Scrapy's back."""
+        self._engine.downloader._enqueue_request = send or self._scrapys_send  # type: ignore[method-assign,assignment]
+
+    async def download(self, request: Request, send: Send | None = None) -> Response | Request:
+        """Through the downloader middlewares to `send`, or else to where `engine.download` sends."""
+        downloader = self._engine.downloader
+        result = await downloader.middleware.download_async(send or downloader._enqueue_request, request)
         if isinstance(result, Response):
             result.request = result.request or request
             spider = self._crawler.spider
@@ -97,6 +142,11 @@ class Engine:
                 logger.log(*logformatter_adapter(entry), extra={"spider": spider})
             self._signal(signals.response_received, response=result, request=result.request)
         return result
+
+    def cookie_jars(self) -> Mapping[Any, Any] | None:
+        """Those of Scrapy's cookie middleware, by the `cookiejar` meta key. A missing one is made."""
+        middlewares = self._engine.downloader.middleware.middlewares
+        return next((each.jars for each in middlewares if hasattr(each, "jars")), None)
 
     def take_cookies(self, request: Request, response: Response) -> None:
         """Show the cookie middleware an answer that may have gone to another node."""
@@ -116,46 +166,42 @@ class Engine:
         finally:
             self._signal(signals.request_left_downloader, request=request)
 
-    async def scrape(self, result: Response | Failure, request: Request) -> tuple[int, Exception | None]:
-        """Run the callback or errback, and every item through the pipelines.
-
-        Returns the number of items, and the error if the spider raised one. Items run side by side, so
-        that a page's items share a commit.
-        """
+    async def scrape(
+        self, result: Response | Failure, request: Request, take: Callable[[Any], Awaitable[None]]
+    ) -> Exception | None:
+        """Run the callback or errback, and `take` each request and item. Returns what the spider raised."""
         scraper = self._engine.scraper
-        running: list[asyncio.Task[None]] = []
-        items, error = 0, None
         try:
-            try:
-                output: Any
-                if isinstance(result, Response):
-                    output = await scraper.spidermw.scrape_response_async(
-                        scraper.call_spider_async, result, request
-                    )
-                else:
-                    output = as_async_generator(await scraper.call_spider_async(result, request))
-                async for each in output:
-                    if isinstance(each, Request):
-                        self._engine.crawl(each)
-                    elif each is not None:
-                        items += 1
-                        if len(running) >= self._concurrent_items:
-                            await running[-self._concurrent_items]
-                        running.append(
-                            asyncio.create_task(scraper.start_itemproc_async(each, response=result))
-                        )
-            except Exception as raised:
-                if not (isinstance(result, Failure) and raised is result.value):
-                    scraper.handle_spider_error(Failure(), request, result)
-                    error = None if isinstance(raised, CloseSpider) else raised
-            for task in running:
-                await task
-        except asyncio.CancelledError:
-            for task in running:
-                task.cancel()
-            await asyncio.gather(*running, return_exceptions=True)
-            raise
-        return items, error
+            output: Any
+            if isinstance(result, Response):
+                output = await scraper.spidermw.scrape_response_async(
+                    scraper.call_spider_async, result, request
+                )
+            else:
+                output = as_async_generator(await scraper.call_spider_async(result, request))
+            async for each in output:
+                if each is not None:
+                    await take(each)
+        except Exception as raised:
+            if isinstance(result, Failure) and raised is result.value:  # The request has no errback.
+                return None
+            scraper.handle_spider_error(Failure(), request, result)
+            return None if isinstance(raised, CloseSpider) else raised
+        return None
+
+    def crawl(self, request: Request) -> None:
+        self._engine.crawl(request)
+
+    async def process_item(self, item: Any, source: Response | Failure) -> None:
+        await self._engine.scraper.start_itemproc_async(item, response=source)
+
+    def feeds(self) -> list[Feed]:
+        slots = self._exporter.slots if self._exporter else []
+        return [Feed(slot.uri, slot.feed_options, slot.file, slot.storage) for slot in slots]
+
+    @cached_property
+    def _exporter(self) -> FeedExporter | None:
+        return self._crawler.get_extension(FeedExporter)
 
     def _signal(self, signal: object, **arguments: Any) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, **arguments)

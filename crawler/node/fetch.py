@@ -1,5 +1,6 @@
 """The download of one lease, and what its answer means for the host's clock."""
 
+import logging
 import time
 
 from scrapy import Request
@@ -12,8 +13,11 @@ from shardcrawl.crawler.node.engine import Engine
 from shardcrawl.crawler.node.job import HandBack, Job
 from shardcrawl.crawler.node.leases import Leases
 from shardcrawl.crawler.node.politeness import Pause, Politeness, retry_after_s
+from shardcrawl.pipelines.hosts import host_of, origin_of
 
 __all__ = ["STOPPED", "Fetch", "describe"]
+
+logger = logging.getLogger(__name__)
 
 _SET_COOKIES = "shardcrawl_set_cookies"
 _BUSY_RETRIES = 10  # A 429 is no fault of the page, so it gets more tries than RETRY_TIMES.
@@ -29,8 +33,30 @@ class Fetch:
         self._leases = leases
         self._politeness = politeness
         self._job = job
-        self._sent = False
+        self.sent = False
         self._set_cookies: list[str] = []
+        self._origin = ""
+        self._throttle_ms: int | None = None  # The host's interval under AutoThrottle, once it has answered.
+        self._latency_ms = 0
+        job.delay_ms = politeness.delay_ms
+
+    @property
+    def pause_ms(self) -> int:
+        """How long the host is to wait after this download, apart from its delay."""
+        return max(int(self.pause.seconds * 1000), (self._throttle_ms or 0) - self._latency_ms)
+
+    def take_limits_of(self, request: Request) -> None:
+        self._origin = origin_of(request.url)
+        if self._politeness.by_slot:
+            self._politeness = self._politeness.in_slot(
+                request.meta.get("download_slot") or host_of(request.url)
+            )
+            self._job.delay_ms = self._politeness.delay_ms
+
+    def heed_crawl_delay(self) -> None:
+        job = self._job
+        asked_s = job.origin.robots.delay_s if job.origin.robots else 0
+        job.delay_ms = self._politeness.with_crawl_delay(job.delay_ms, asked_s)
 
     async def run(self, request: Request, *, end_at_once: bool = True) -> Response | Request | Exception:
         """The response, the retry or redirect that a middleware asks for, or the error."""
@@ -46,7 +72,7 @@ class Fetch:
             request.meta["dont_obey_robotstxt"] = True
         result: Response | Request | Exception
         try:
-            result = await self._engine.download(request, self._send_and_end if end_at_once else self._send)
+            result = await self._engine.download(request, self._send_and_end if end_at_once else self.send)
         except Exception as error:
             result = self.error = error
         if obeyed_here:
@@ -70,22 +96,35 @@ class Fetch:
         job = self._job
         if job.lease.pushed or not (job.downloading or pause):
             return
-        seconds, reason, failed = pause or self.pause
-        lease, slots = job.lease, self._politeness.slots_at(job.delay_ms)
+        self.pause = pause or self.pause
+        slots, reason = self._politeness.slots_at(job.delay_ms), self.pause.reason
+        if throttle := self._politeness.throttle:
+            slots = min(slots, throttle.slots(self._throttle_ms or 0, self._latency_ms))
+            if self.pause_ms > self.pause.seconds * 1000:
+                reason = "AutoThrottle"
         end = DownloadEnd(
-            lease.token, lease.host, job.delay_ms, slots, 0, int(seconds * 1000), reason, failed, self._sent
+            job.lease.token,
+            job.lease.host,
+            job.delay_ms,
+            slots,
+            pause_ms=self.pause_ms,
+            reason=reason,
+            failed=self.pause.failed,
+            sent=self.sent,
+            origin=self._origin,
+            throttle_ms=self._throttle_ms,
         )
         self._leases.end_download(job, end)
 
     async def _send_and_end(self, request: Request) -> Response:
         try:
-            return await self._send(request)
+            return await self.send(request)
         finally:
             self.end()
 
-    async def _send(self, request: Request) -> Response:
+    async def send(self, request: Request) -> Response:
         self._job.check_on_time()
-        self._sent = True
+        self.sent, sent_at = True, time.monotonic()
         try:
             response = await self._engine.transfer(request)
         except STOPPED:
@@ -93,9 +132,11 @@ class Fetch:
         except Exception as error:
             self.error = error
             self._judge_error(request, error)
+            self._throttle(request, 0)
             raise
         self.status = response.status
         self._judge(request, response)
+        self._throttle(request, request.meta.get("download_latency", time.monotonic() - sent_at))
         if b"Set-Cookie" in response.headers:
             self._set_cookies = [value.decode("latin-1") for value in response.headers.getlist(b"Set-Cookie")]
         return response
@@ -130,6 +171,17 @@ class Fetch:
             self.pause = politeness.after_failure(
                 describe(error), failures, retry="retry_times" in request.meta
             )
+
+    def _throttle(self, request: Request, latency_s: float) -> None:
+        throttle, lease = self._politeness.throttle, self._job.lease
+        if throttle is None:
+            return
+        self._latency_ms = round(latency_s * 1000)
+        self._throttle_ms = throttle.start_ms if lease.throttle_ms is None else lease.throttle_ms
+        if self.status and not request.meta.get("autothrottle_dont_adjust_delay"):
+            self._throttle_ms = throttle.adjusted(self._throttle_ms, self._latency_ms, self.status)
+        if throttle.debug:
+            logger.info("%s: delay %d ms, latency %d ms", lease.host, self._throttle_ms, self._latency_ms)
 
     def _replay_cookies(self, request: Request) -> None:
         for url, values in request.meta.get(_SET_COOKIES, ()):

@@ -44,9 +44,7 @@ class Heartbeat:
                 rate = (counts["pages"] - pages) / (now - at)
                 self.pages_per_s = (self.pages_per_s + rate) / 2 if pages else rate
                 pages, at = counts["pages"], now
-            await self._send(
-                NodeStatus(self.name, socket.gethostname(), self._spider, self.pages_per_s, counts)
-            )
+            await self._channel.call(self.send)
             await asyncio.sleep(HEARTBEAT_S)
 
     async def sweep(self) -> None:
@@ -54,8 +52,8 @@ class Heartbeat:
             more = await self._channel.call(lambda frontier: frontier.sweep())
             await asyncio.sleep(_SWEEP_PAUSE_S if more else 2 * HEARTBEAT_S)
 
-    async def leave(self) -> None:
-        await self._channel.call(lambda frontier: frontier.leave(self.name))
-
-    async def _send(self, status: NodeStatus) -> None:
-        await self._channel.call(lambda frontier: frontier.heartbeat(status))
+    def send(self, frontier: Frontier) -> None:
+        counts = self._counts.headline()
+        frontier.heartbeat(
+            NodeStatus(self.name, socket.gethostname(), self._spider, self.pages_per_s, counts)
+        )

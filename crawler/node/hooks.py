@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from scrapy import Request, Spider
 from scrapy.settings import BaseSettings
 
+from shardcrawl.crawler.frontier.base import Kind
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.engine import switch_off
 from shardcrawl.crawler.node.job import Job
@@ -47,6 +48,13 @@ class Hooks:
     async def may_redirect(self, request: Request, job: Job) -> bool:
         """False drops the redirect to `request`."""
         return True
+
+    def kind_of(self, request: Request, job: Job) -> Kind:
+        """The seen mark of a page that was read, if its callback set no `job.kind`."""
+        return Kind.POST if job.items == 1 else Kind.LISTING
+
+    def error_for_errback(self, error: Exception) -> Exception:
+        return error
 
     async def visited(self, request: Request, job: Job, visited: Visited) -> None:
         """Called before the lease is settled, so a kill may repeat the call but never loses it."""

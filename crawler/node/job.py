@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from scrapy import Request
+
 from shardcrawl.crawler.frontier.base import Kind, Lease, Task
 from shardcrawl.crawler.node.origins import Origin
 from shardcrawl.crawler.node.politeness import Pause
@@ -31,6 +33,7 @@ class Job:
     # A spider may set these while it reads the page.
     kind: Kind | None = None  # By default a page with exactly one item is a post.
     failure: str = ""  # Why the page gave nothing.
+    fresh: bool = False  # It has something new, so the known listings behind it are worth a visit.
     unmarked: bool = False  # Its ack writes no seen mark.
     blocked: bool = False  # The answer was a captcha or the like: pause the host, and come back.
     blocked_by: str = "blocked_if matched"
@@ -40,13 +43,13 @@ class Job:
     # The node gathers these meanwhile.
     links: list[Task] = field(default_factory=list)
     link_keys: list[Hashable] = field(default_factory=list)  # For the seen cache, one for each link.
+    local: list[Request] = field(default_factory=list)  # Those that cannot be stored.
+    requests: int = 0
     items: int = 0
     dropped: int = 0
-    item_error: str = ""
-
-    @property
-    def allow_private(self) -> bool:
-        return self.origin.named
+    has_unfit_items: bool = False
+    item_error: str = ""  # The page must be fetched again, as its items may not be stored.
+    dead_cause: str = ""  # The page becomes a dead letter.
 
     @property
     def sitemaps(self) -> tuple[str, ...]:

@@ -5,11 +5,12 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from shardcrawl.crawler.frontier.base import (
+    Ack,
     Added,
     DownloadEnd,
     Frontier,
@@ -23,8 +24,10 @@ from shardcrawl.crawler.frontier.base import (
     StoreMark,
 )
 from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.counts import Counts
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.seen import SeenCache
+from shardcrawl.crawler.node.turn_queue import TurnQueue
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -42,13 +45,17 @@ _HELD_PER_DOWNLOAD = 3
 class Leases:
     """Each turn of `exchange` is one round trip, however much has happened since the last."""
 
-    def __init__(self, channel: Channel, spider: str, concurrency: int, lease_s: float) -> None:
+    def __init__(
+        self, channel: Channel, spider: str, concurrency: int, lease_s: float, counts: Counts
+    ) -> None:
         self.spider = spider
         self.jobs: dict[str, Job] = {}
         self.seen = SeenCache()
         self.pending = 0  # The spider's tasks on all nodes, as last heard.
         self.generation = ""
-        self.held_off = 0  # No lease is taken while this is above 0.
+        self.epoch = ""
+        self.on_wipe: Callable[[int], object] = lambda pending: None  # Given how many tasks were lost.
+        self.turns = TurnQueue()
         self.pushed: PushedKey | None = None
         self.store_mark: Callable[[], StoreMark | None] = lambda: None
         self._channel = channel
@@ -57,6 +64,11 @@ class Leases:
         self._queueing = 0  # Calls under way that add tasks.
         self._additions = 0  # Such calls that have ended.
         self._counted_additions = -1  # How many of them `pending` takes in.
+        self._counts = counts
+        self._seen_before = (
+            SeenCache()
+        )  # Links that an earlier run's marks kept out, so that each counts once.
+        self._held_off = 0
         self._downloading = 0
         self._ended: list[tuple[DownloadEnd, float]] = []
         self._settled: list[tuple[Job, Settlement]] = []
@@ -66,7 +78,6 @@ class Leases:
         self._renew_at = 0.0
         self._due_at = 0.0
         self._woken = asyncio.Event()
-        channel.on_idle = self._renew_all
 
     @property
     def is_counted(self) -> bool:
@@ -87,6 +98,20 @@ class Leases:
             self._queueing -= 1
             self._additions += 1
             self.wake()
+
+    @contextlib.contextmanager
+    def holding_off(self) -> Iterator[None]:
+        """Lease no task meanwhile."""
+        self._held_off += 1
+        try:
+            yield
+        finally:
+            self._held_off -= 1
+
+    async def turn_at(self, host: str) -> Job:
+        """A lease of the host's slot alone, for a download that has no task."""
+        self.wake()
+        return await self.turns.wait(host)
 
     def wake(self) -> None:
         self._woken.set()
@@ -134,13 +159,16 @@ class Leases:
             pushed=self.pushed if want else None,
             want=want,
             holding=len(kept),
+            turns=self.turns.hosts(),
         )
 
         def send(frontier: Frontier) -> tuple[float, Reply]:
             sent_at = time.monotonic()
             ends = [replace(end, ago_ms=int((sent_at - at) * 1000)) for end, at in ended]
             rejoining = sent_at - self._channel.away_at < _REJOIN_S
-            whole = replace(report, ended=ends, want=0 if rejoining else want)
+            whole = (
+                replace(report, ended=ends, want=0, turns=()) if rejoining else replace(report, ended=ends)
+            )
             try:
                 return sent_at, frontier.exchange(self.spider, whole)
             except FrontierFullError:  # A full disk stops every node's reports, as an outage does.
@@ -152,11 +180,15 @@ class Leases:
         send_by = sent_at + self._lease_s / 2
         for job in renewing:
             job.send_by = send_by
+        if self.epoch and reply.epoch != self.epoch:
+            self.on_wipe(self.pending)
+        self.epoch = reply.epoch
         self._read_settlements(settled, reply)
         for token in reply.lost:
             self._lose(token)
         self.pending, self._counted_additions = reply.pending, additions
-        due_s = _POLL_S if reply.next_due_ms is None or not want else reply.next_due_ms / 1000
+        is_waiting = want or report.turns
+        due_s = reply.next_due_ms / 1000 if is_waiting and reply.next_due_ms is not None else _POLL_S
         self._due_at = time.monotonic() + min(max(due_s, 0.001), _POLL_S)
         new_jobs = [Job(lease, send_by) for lease in reply.leases]
         self.jobs.update((job.lease.token, job) for job in new_jobs)
@@ -165,7 +197,10 @@ class Leases:
             self._wait_for_room()
         else:
             self._full_since = None
-        return new_jobs
+        for job in new_jobs:
+            if job.lease.turn and not self.turns.give(job):
+                self.settle(job, Ack(job.lease.token, kind=None, page=False))
+        return [job for job in new_jobs if not job.lease.turn]
 
     async def report_the_rest(self) -> None:
         """At shutdown. Pages whose links do not fit are handed back, and fetched again later."""
@@ -182,7 +217,7 @@ class Leases:
             if job.downloading and job.task and job.send_by < expiring:
                 job.task.cancel()
 
-    def _renew_all(self, frontier: Frontier) -> None:
+    def renew_all(self, frontier: Frontier) -> None:
         """Runs on the channel's thread, while a callback blocks the event loop."""
         jobs, send_by = self.jobs.copy(), time.monotonic() + self._lease_s / 2
         for token in jobs.keys() - frontier.exchange(self.spider, Report(renew=list(jobs))).lost:
@@ -195,7 +230,9 @@ class Leases:
 
     def _room(self, kept: list[Job]) -> int:
         rejoining = time.monotonic() - self._channel.away_at < _REJOIN_S
-        if self.held_off or rejoining or any(job.lease.alone for job in kept):
+        if self._held_off or rejoining or any(job.lease.alone for job in kept):
+            return 0
+        if len(self.turns) >= self._concurrency:  # More pages would only wait for their media.
             return 0
         held_room = self._concurrency * _HELD_PER_DOWNLOAD - len(kept)
         return max(0, min(self._concurrency - self._downloading, held_room))
@@ -204,19 +241,31 @@ class Leases:
         if reply.generation != self.generation:
             self.generation = reply.generation
             self.seen.clear()
-        for (job, settlement), (outcome, added) in zip(settled, reply.settled, strict=True):
+        for (job, settlement), (outcome, added), earlier in zip(
+            settled, reply.settled, reply.earlier, strict=True
+        ):
             if outcome is Outcome.FULL:
                 self._parked.append((job, settlement))
             elif outcome is Outcome.LOST:
                 self._lose(job.lease.token)
             else:
                 self.jobs.pop(job.lease.token, None)
-                if added:
-                    self.seen.add(
-                        key
-                        for key, link, result in zip(job.link_keys, job.links, added, strict=False)
-                        if result is not Added.SKIPPED and not link.force
-                    )
+                if added and settlement.links is job.links:
+                    self._read_links(job, added, earlier)
+
+    def _read_links(self, job: Job, added: Sequence[Added], earlier: Sequence[int]) -> None:
+        outcomes = list(zip(job.link_keys, job.links, added, strict=True))
+        self.seen.add(
+            key for key, link, how in outcomes if how is not Added.SKIPPED and not (link.force or link.again)
+        )
+        passed_over = {key for key, _, how in outcomes if how is Added.SKIPPED}
+        if keys := self._seen_before.unseen(passed_over | {job.link_keys[place] for place in earlier}):
+            self._seen_before.add(keys)
+            self._counts.add("seen_before", len(keys))
+        queued = added.count(Added.QUEUED)
+        self._counts.scheduled("enqueued", queued)
+        if queued < len(added):
+            self._counts.scrapy("dupefilter/filtered", len(added) - queued)
 
     def _wait_for_room(self) -> None:
         now = time.monotonic()

@@ -41,6 +41,7 @@ class Origin:
     unreachable: str = ""  # Why robots.txt could not be read. Nothing may be fetched until it can.
     was_up: bool = False  # It is unreachable now, but has answered in the last week.
     robots: Robots | None = None
+    error: str = ""  # The name of the exception that made it unreachable.
 
     def allows(self, url: str) -> bool:
         return self.robots is None or self.robots.allows(url)
@@ -71,12 +72,12 @@ class Origins:
         self._cache: dict[str, _Cached] = {}
 
     async def get(self, url: str, version: Hashable) -> Origin:
-        """What was read under another `version`, such as an earlier run, is read again."""
+        """What was read under another `version`, such as an earlier run, is read again. None takes any."""
         if len(self._cache) >= _CACHE_SIZE:
             self._cache.clear()
         name, now = origin_of(url), time.monotonic()
         cached = self._cache.get(name)
-        if cached is None or cached.version != version or now > cached.expires_at:
+        if cached is None or version not in (None, cached.version) or now > cached.expires_at:
             lookup = asyncio.ensure_future(self._channel.call(lambda frontier: self._read(frontier, name)))
             cached = self._cache[name] = _Cached(version, now + _CACHE_S, lookup)
         origin = await asyncio.shield(cached.lookup)
@@ -118,7 +119,9 @@ class Origins:
         elif isinstance(result, STOPPED):
             await self._found(name, "")
         else:
-            await self._write(name, notes.Robots(unreachable=describe(result)), failure_ms)
+            await self._write(
+                name, notes.Robots(unreachable=describe(result), error=type(result).__name__), failure_ms
+            )
 
     async def _found(self, name: str, text: str) -> None:
         await self._write(name, notes.Robots(text))
@@ -135,7 +138,7 @@ class Origins:
         note = notes.ROBOTS.get(frontier, name) or notes.Robots()
         if note.unreachable:
             was_up = notes.ANSWERED.get(frontier, name) is not None
-            return Origin(named, unreachable=note.unreachable, was_up=was_up)
+            return Origin(named, unreachable=note.unreachable, was_up=was_up, error=note.error)
         if note.text is None:
             return Origin(named, known=False, retrying=note.retrying)
         return Origin(named, robots=_parse(note.text, self._agent))

@@ -2,12 +2,15 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
+from shardcrawl.crawler.node.throttle import Throttle
 from shardcrawl.pipelines.config import Config
+from shardcrawl.pipelines.errors import ConfigError
 
 _FIRST_BACKOFF_S = 0.25
 _MAX_BACKOFF_S = 30.0
@@ -48,6 +51,16 @@ def _doubled(first_s: float, times: int, most_s: float) -> float:
     return min(most_s, first_s * 2.0 ** min(times, 30))
 
 
+def _slot_limits(name: str, limits: object, delay_s: float, slots: int) -> tuple[int, int]:
+    try:
+        given = Config(
+            {"delay": delay_s, "concurrency": slots} | Config({"limits": limits}).mapping("limits")
+        )
+        return math.ceil(given.number("delay") * 1000), given.integer("concurrency", 1)
+    except ConfigError as error:
+        raise ConfigError(f"In DOWNLOAD_SLOTS[{name!r}], {error}") from None
+
+
 @dataclass(frozen=True, slots=True)
 class Politeness:
     delay_ms: int
@@ -57,18 +70,35 @@ class Politeness:
     max_failures: int
     retry_times: int = 0
     retry_statuses: frozenset[int] = frozenset()
+    throttle: Throttle | None = None
+    by_slot: Mapping[str, tuple[int, int]] = field(
+        default_factory=dict
+    )  # A delay and slots, from DOWNLOAD_SLOTS.
 
     @classmethod
     def from_config(cls, config: Config) -> "Politeness":
+        delay_s, slots = config.number("DOWNLOAD_DELAY"), config.integer("CONCURRENT_REQUESTS_PER_DOMAIN", 1)
         return cls(
-            delay_ms=math.ceil(config.number("DOWNLOAD_DELAY") * 1000),
-            slots=config.integer("CONCURRENT_REQUESTS_PER_DOMAIN", 1),
+            delay_ms=math.ceil(delay_s * 1000),
+            slots=slots,
             max_pause_s=config.number("MAX_PAUSE_SECONDS"),
             retry_delay_s=config.number("RETRY_DELAY"),
             max_failures=config.integer("HOST_MAX_FAILURES", 1),
             retry_times=config.integer("RETRY_TIMES") if config.flag("RETRY_ENABLED") else 0,
             retry_statuses=frozenset(map(int, re.findall(r"[0-9]+", config.text("RETRY_HTTP_CODES")))),
+            throttle=Throttle.from_config(config),
+            by_slot={
+                name: _slot_limits(name, limits, delay_s, slots)
+                for name, limits in config.mapping("DOWNLOAD_SLOTS").items()
+            },
         )
+
+    def in_slot(self, name: str) -> "Politeness":
+        """`name` is a request's `download_slot`, or else its host."""
+        if name not in self.by_slot:
+            return self
+        delay_ms, slots = self.by_slot[name]
+        return replace(self, delay_ms=delay_ms, slots=slots)
 
     def slots_at(self, delay_ms: int) -> int:
         """A gap runs from the end of the last download, so a host with a delay gets one at a time."""

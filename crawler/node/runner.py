@@ -2,20 +2,28 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from shardcrawl.crawler.node.background import Background
+from shardcrawl.crawler.node.callbacks import Callbacks
 from shardcrawl.crawler.node.channel import Channel
 from shardcrawl.crawler.node.engine import Engine
 from shardcrawl.crawler.node.heartbeat import Heartbeat
 from shardcrawl.crawler.node.intake import Intake
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.leases import Leases
+from shardcrawl.crawler.node.membership import Membership
 from shardcrawl.crawler.node.starts import Starts
 from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.failure import REASON
+from shardcrawl.pipelines.words import plural
+
+logger = logging.getLogger(__name__)
 
 _GRACE_S = 5.0  # At shutdown, how long pages in progress may take before they are handed back.
 _WATCH_S = 0.2
@@ -28,21 +36,30 @@ class Runner:
     engine: Engine
     starts: Starts
     intake: Intake
+    callbacks: Callbacks
     heartbeat: Heartbeat
+    membership: Membership
     background: Background
     visit: Callable[[Job], Coroutine[Any, Any, None]]
     max_idle_s: float = 0.0  # A standing node ends after this long with no work. 0 is never.
     _busy_at: float = field(default_factory=time.monotonic)
+    _engine_knows: bool = False  # It has been told that the crawl is finished.
     _pumping: asyncio.Task[None] | None = None
     _visits: set[asyncio.Task[None]] = field(default_factory=set)
 
     def start(self) -> None:
+        self.leases.on_wipe = self._after_wipe
         self._pumping = self.background.spawn(self._pump())
         for work in (self._watch(), self.heartbeat.beat(), self.heartbeat.sweep()):
             self.background.spawn(work)
 
+    def has_work(self) -> bool:
+        """The answer to the engine's question."""
+        self._engine_knows = self._finished
+        return not self._engine_knows
+
     @property
-    def finished(self) -> bool:
+    def _finished(self) -> bool:
         if not self._drained:
             return False
         if not self.starts.standing:
@@ -60,7 +77,12 @@ class Runner:
                         await self._pumping
                         self.channel.stop_waiting()
                         await self.leases.report_the_rest()
-                        await self.heartbeat.leave()
+                        leave = partial(
+                            self.membership.leave,
+                            failed=reason == REASON,
+                            start_over=reason == REASON and self.callbacks.met_unfit_items,
+                        )
+                        await self.channel.call(leave)
                 if reason == "finished" and not self.starts.standing:
                     await self.starts.check()
         finally:
@@ -70,18 +92,25 @@ class Runner:
     def _drained(self) -> bool:
         return self.leases.drained and not self.intake.waiting
 
+    def _after_wipe(self, lost: int) -> None:
+        said = f"The frontier at {self.channel.location} was reset or deleted in mid-crawl"
+        if lost and not self.starts.standing:
+            raise ShardcrawlError(
+                f"{said}, with {plural(lost, 'request')} in its queue. Run the same command again."
+            )
+        logger.warning("%s. %s were in its queue.", said, plural(lost, "request"))
+
     async def _pump(self) -> None:
-        was_finished = False
         while not self.background.stopping:
             for job in await self.leases.exchange(take_more=self.engine.accepts_work):
                 job.task = asyncio.create_task(self.visit(job))
                 self._visits.add(job.task)
                 job.task.add_done_callback(self._visits.discard)
             if not self._drained:
-                self._busy_at = time.monotonic()
-            if self.finished and not was_finished:
+                self._busy_at, self._engine_knows = time.monotonic(), False
+            # The engine does not ask while the spider's start() runs, so one wake may not be enough.
+            if self._finished and not self._engine_knows:
                 self.engine.wake()
-            was_finished = self.finished
             await self.leases.wait()
 
     async def _watch(self) -> None:
@@ -91,3 +120,4 @@ class Runner:
         await asyncio.sleep(_GRACE_S)
         for task in self._visits:
             task.cancel()
+        self.leases.turns.close()

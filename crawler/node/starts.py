@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from scrapy import Request
 
 from shardcrawl.crawler.frontier import notes
-from shardcrawl.crawler.frontier.base import Frontier, Started, Task
+from shardcrawl.crawler.frontier.base import Added, Frontier, NodeStatus, Start, Started, Task
 from shardcrawl.crawler.frontier.naming import fingerprint, url_of
 from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.counts import Counts
 from shardcrawl.crawler.node.heartbeat import live_nodes
 from shardcrawl.crawler.node.leases import Leases
 from shardcrawl.pipelines.errors import ShardcrawlError
@@ -25,12 +26,13 @@ _BATCH = 1000
 
 
 class Starts:
-    def __init__(self, channel: Channel, leases: Leases, spider: str, most_nodes_here: int) -> None:
+    def __init__(self, channel: Channel, leases: Leases, counts: Counts, most_nodes_here: int) -> None:
         self.standing = False  # The node waits for work, rather than end when the frontier is drained.
         self.failed: dict[str, str] = {}  # The cause for each start URL that failed, once `check` has run.
         self._channel = channel
         self._leases = leases
-        self._spider = spider
+        self._counts = counts
+        self._spider = leases.spider
         self._most_nodes_here = most_nodes_here
         self._new_runs = 0
         self._youngest_run_s = float("inf")
@@ -39,15 +41,23 @@ class Starts:
     async def start(self, site: str, tasks: Sequence[Task], *, trusted: bool = True) -> Started:
         return (await self.start_many({site: tasks}, trusted=trusted))[0]
 
-    async def start_many(self, sites: Mapping[str, Sequence[Task]], *, trusted: bool = True) -> list[Started]:
+    async def start_many(
+        self,
+        sites: Mapping[str, Sequence[Task]],
+        *,
+        trusted: bool = True,
+        delays_ms: Mapping[str, int] | None = None,
+        since_s: int = 0,
+    ) -> list[Started]:
         """Begin or join the run of each site. `trusted` lets the tasks' hosts have private addresses."""
+        starts = [Start(site, tasks, (delays_ms or {}).get(site, 0)) for site, tasks in sites.items()]
         urls_by_site = [[url_of(task.payload) for task in tasks] for tasks in sites.values()]
         urls = [url for site_urls in urls_by_site for url in site_urls]
 
         def start(frontier: Frontier) -> list[Started]:
             if trusted:
                 notes.NAMED.put_many(frontier, {site_of(url): notes.Flag() for url in urls})
-            runs = [frontier.start(self._spider, site, tasks) for site, tasks in sites.items()]
+            runs = frontier.start_many(self._spider, starts, since_s=since_s)
             begun = [each for each, run in zip(urls_by_site, runs, strict=True) if run.new_run]
             # A new run reads robots.txt afresh, so that a change to it counts at once.
             notes.ROBOTS.delete(frontier, *{origin_of(url) for site_urls in begun for url in site_urls})
@@ -56,36 +66,49 @@ class Starts:
         runs = await self._leases.queue(start)
         if trusted and not self.standing:
             self._urls.update(dict.fromkeys(urls))
+        self._counts.scheduled("enqueued", sum(run.queued for run in runs))
         self._new_runs += sum(run.new_run for run in runs)
         self._youngest_run_s = min([self._youngest_run_s, *(run.run_age_s for run in runs)])
         return runs
 
-    async def add(self, site: str, tasks: Sequence[Task]) -> None:
+    async def add(self, site: str, tasks: Sequence[Task], since_s: int) -> None:
         """Queue tasks that are no start requests, and that no leased page led to."""
-        await self._leases.queue(lambda frontier: frontier.add(self._spider, site, tasks))
+        added = await self._leases.queue(
+            lambda frontier: frontier.add(self._spider, site, tasks, since_s=since_s)
+        )
+        self._counts.scheduled("enqueued", added.count(Added.QUEUED))
 
     async def announce(self, work: str = "") -> bool:
         """Say whether this node starts, joins or skips. True if it is spare, and should leave.
 
         `work` is what a new run covers, if not the sites that were started.
         """
-        others = [each for each in await self._channel.call(live_nodes) if each.spider == self._spider]
-        here = sum(each.machine == socket.gethostname() for each in others)
+        others = await self._others()
         if self.standing:
             logger.info("Waiting for work on %s. Stop with Ctrl-C.", self._channel.location)
         elif self._new_runs:
             logger.info("Starting a new run of %s.", work or plural(self._new_runs, "site"))
         elif not others:
             logger.info("Resuming the run that began %.0f s ago.", self._youngest_run_s)
-        elif 0 < self._most_nodes_here <= here and self._youngest_run_s >= _SAME_START_S:
-            logger.info(
-                "Skipping: %s on this machine are at work on the run (MAX_NODES_PER_MACHINE).",
-                plural(here, "node"),
-            )
+        elif self._youngest_run_s >= _SAME_START_S and await self.is_crowded():
             return True
         else:
             logger.info("Joining the run in progress, beside %s.", plural(len(others), "other node"))
         return False
+
+    async def is_crowded(self) -> bool:
+        """Whether this machine has enough nodes of the spider at work. If so, it says that this one skips."""
+        here = sum(each.machine == socket.gethostname() for each in await self._others())
+        if not 0 < self._most_nodes_here <= here:
+            return False
+        logger.info(
+            "Skipping: %s on this machine are at work on the run (MAX_NODES_PER_MACHINE).",
+            plural(here, "node"),
+        )
+        return True
+
+    async def _others(self) -> list[NodeStatus]:
+        return [each for each in await self._channel.call(live_nodes) if each.spider == self._spider]
 
     async def record(self, request: Request, cause: str) -> None:
         """Share how a start request ended: the node that asked for it may not be the one that ran it."""

@@ -8,40 +8,40 @@ from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.http import Response
-from twisted.python.failure import Failure
 
-from shardcrawl.crawler.download.limits import NOT_A_PAGE, TRUNCATE_AT, Skipped, skip_cause
-from shardcrawl.crawler.download.permit import Permit, current_permit
-from shardcrawl.crawler.download.robots import ROBOTS_BYTES
+from shardcrawl.crawler.download.limits import Skipped
+from shardcrawl.crawler.download.permit import current_permit
 from shardcrawl.crawler.frontier.base import Ack, Bury, Kind, Release, Settlement
 from shardcrawl.crawler.frontier.naming import url_of
-from shardcrawl.crawler.node import codec
-from shardcrawl.crawler.node.causes import STOPPED, describe
+from shardcrawl.crawler.node import codec, verdict
+from shardcrawl.crawler.node.callbacks import Callbacks
+from shardcrawl.crawler.node.causes import FORBIDDEN, STOPPED, RobotsUnreachableError, describe
 from shardcrawl.crawler.node.counts import Counts
 from shardcrawl.crawler.node.engine import Engine
 from shardcrawl.crawler.node.fetch import Fetch
+from shardcrawl.crawler.node.guest.cookies import SharedCookies
 from shardcrawl.crawler.node.hooks import Hooks, Visited
-from shardcrawl.crawler.node.intake import Intake
+from shardcrawl.crawler.node.intake import STANDS_FOR, Intake
 from shardcrawl.crawler.node.job import HandBack, Job, current_job
 from shardcrawl.crawler.node.leases import Leases
+from shardcrawl.crawler.node.local import Local
 from shardcrawl.crawler.node.origins import ROBOTS_FOR, Origins
-from shardcrawl.crawler.node.politeness import Pause, Politeness
+from shardcrawl.crawler.node.politeness import Politeness
+from shardcrawl.crawler.node.robots import RobotsSteps
 from shardcrawl.crawler.node.starts import Starts
+from shardcrawl.crawler.node.turns import Turns
 from shardcrawl.pipelines.errors import ShardcrawlError
+
+__all__ = ["BLOCKED_TIMES", "FORBIDDEN", "RobotsUnreachableError", "Visit"]
 
 logger = logging.getLogger(__name__)
 
-FORBIDDEN = "forbidden by robots.txt"
 BLOCKED_TIMES = "shardcrawl_blocked_times"
 _MAX_BLOCKED_TIMES = 8
-_ROBOTS_WAIT = Pause(0.1, "waiting for robots.txt", None)
-_STEP_ASIDE_MS = 1000  # Meanwhile the host's other origins, such as its `www.` twin, are served.
 _ROBOTS_TIMES = "shardcrawl_robots_times"
-_TRIES_META = ("retry_times", "max_retry_times", BLOCKED_TIMES, _ROBOTS_TIMES)
-
-
-class RobotsUnreachableError(Exception):
-    """What an errback gets for a request whose robots.txt could not be read."""
+_PASSED_ON_TIMES = "shardcrawl_passed_on_times"
+_MAX_PASSED_ON_TIMES = 60
+_TRIES_META = ("retry_times", "max_retry_times", BLOCKED_TIMES, _ROBOTS_TIMES, _PASSED_ON_TIMES)
 
 
 @dataclass(slots=True)
@@ -53,8 +53,13 @@ class Visit:
     engine: Engine
     leases: Leases
     origins: Origins
+    robots: RobotsSteps
     starts: Starts
     intake: Intake
+    callbacks: Callbacks
+    local: Local
+    turns: Turns
+    cookies: SharedCookies | None
     politeness: Politeness
     counts: Counts
     fail: Callable[[ShardcrawlError], None]
@@ -63,7 +68,6 @@ class Visit:
     async def run(self) -> None:
         job = self.job
         current_job.set(job)
-        job.delay_ms = self.politeness.delay_ms
         settlement: Settlement = Release(job.lease.token)
         if self.engine.closing:
             self._settle(settlement)
@@ -87,110 +91,135 @@ class Visit:
         self.leases.settle(self.job, settlement)
 
     async def _visit(self) -> Settlement:
-        job, token = self.job, self.job.lease.token
+        job = self.job
         if job.lease.pushed:
             problem = await self.intake.take_pushed(job.lease.payload)
-            return self._bury(problem) if problem else Ack(token, kind=None)
+            return self._bury(problem) if problem else Ack(job.lease.token, kind=None, page=False)
         request = self._stored_request()
-        job.origin = await self.origins.get(request.url, self.leases.generation)
-        result = await self._prepare(request)
-        current_permit.set(
-            Permit(job.origin.named, job.check_on_time, job.delay_ms / 1000, job.origin.robots)
-        )
+        job.origin = await self.origins.get(request.url, job.lease.run)
+        refusal = await self._prepare(request)
+        if STANDS_FOR in request.meta:
+            return await self._run_kept(request.meta[STANDS_FOR])
         if ROBOTS_FOR in request.meta:
-            return await self._fetch_robots(request)
-        if result is None and not request.meta.get("dont_obey_robotstxt"):
+            if successor := await self.robots.fetch(job, self.fetch, request):
+                return await self._replace(request, successor)
+            return Ack(job.lease.token, kind=None, page=False)
+        if refusal is None and not request.meta.get("dont_obey_robotstxt"):
             if wait := await self._wait_for_robots(request):
                 return wait
-            if job.origin.unreachable:
-                result = RobotsUnreachableError(f"robots.txt cannot be read: {job.origin.unreachable}")
-            elif not job.origin.allows(request.url):
-                result = Skipped(FORBIDDEN)
-        outcome = result or await self.fetch.run(request)
-        self.fetch.end()
-        if isinstance(outcome, Request):
-            settlement = await self._replace(request, outcome)
-        else:
-            settlement = await self._read(request, outcome)
+            refusal = self.robots.refusal(job, request)
+        settlement = await self._visit_page(request, refusal)
         is_final, is_dead = not isinstance(settlement, Release), isinstance(settlement, Bury)
         if is_final and request.meta.get("is_start_request"):
             await self.starts.record(request, "" if job.items or job.links else self._cause)
-        error = result or self.fetch.error
-        await self.hooks.visited(
-            request, job, Visited(self.fetch.status, error, self._cause, is_final, is_dead)
-        )
+        visited = Visited(self.fetch.status, refusal or self.fetch.error, self._cause, is_final, is_dead)
+        await self.hooks.visited(request, job, visited)
         return settlement
 
     async def _prepare(self, request: Request) -> Exception | None:
         """Let the spider finish the request. Returns its refusal to send it, if any."""
+        refusal = None
+        self.fetch.take_limits_of(request)
         try:
             await self.hooks.prepare(request, self.job)
-        except Skipped as refusal:
-            return refusal
-        self._heed_crawl_delay()
+        except Skipped as skipped:
+            refusal = skipped
+        self.fetch.heed_crawl_delay()
+        current_permit.set(self.turns.permit_for(self.job))
+        return refusal
+
+    async def _wait_for_robots(self, request: Request) -> Settlement | None:
+        origin = self.job.origin
+        if not origin.known:
+            return await self.robots.wait(self.job, self.fetch, request)
+        if request.meta.get("is_start_request") or self.job.unmarked:
+            return None  # The failure of a start URL or a poll is news, and must not wait.
+        # A short outage of a site that was up must not turn its whole queue into dead letters. The task
+        # waits and not the host: a dead `www.` or https twin shares its clock with a live site.
+        times = request.meta.get(_ROBOTS_TIMES, 0) + 1
+        if origin.was_up and times <= self.politeness.retry_times:
+            return self._release_with({_ROBOTS_TIMES: times}, self.politeness.robots_wait_ms(times))
         return None
 
-    def _heed_crawl_delay(self) -> None:
-        job = self.job
-        asked_s = job.origin.robots.delay_s if job.origin.robots else 0
-        job.delay_ms = self.politeness.with_crawl_delay(job.delay_ms, asked_s)
+    async def _visit_page(self, request: Request, refusal: Exception | None) -> Settlement:
+        if self.cookies:
+            await self.cookies.load(request)
+        result = refusal or await self.fetch.run(request)
+        self.fetch.end()
+        self.counts.scheduled("dequeued")
+        if self.cookies:
+            await self.cookies.save(request)
+        if not isinstance(result, Request):
+            return await self._read(request, result)
+        try:
+            return await self._replace(request, result)
+        except codec.NotShareableError:
+            return await self._run_here(result)
 
     async def _read(self, request: Request, result: Response | Exception) -> Settlement:
         """Give the result to the spider, wait for the commit of its items, and only then ack."""
-        job, politeness = self.job, self.politeness
-        job.items, error = await self.engine.scrape(
-            result if isinstance(result, Response) else Failure(result), request
-        )
+        job = self.job
+        is_answer = isinstance(result, Response)
+        shown = result if isinstance(result, Response) else self.hooks.error_for_errback(result)
+        await self.callbacks.run(job, request, shown)
         if job.item_error:
-            return self._again(
-                "retry_times", politeness.retry_times, job.item_error, politeness.retry_wait_ms
-            )
+            return self._conclude(None)
         if job.blocked:
             return self._after_wall(request)
         if job.fetch_again is not None:
             return self._release_with(job.fetch_again, 0)
-        kind, self._cause = self._judge(request, result)
-        if error:
-            return self._bury(describe(error))
-        if kind is None:
-            return self._bury(self._cause)
+        self._cause = verdict.cause_of(job, result)
+        kind = self._kind(request, result)
+        if is_answer:
+            self.counts.add("pages")
+        elif isinstance(result, STOPPED):
+            self.counts.skip(self._cause)
+        await self.local.run(job)
+        return self._conclude(kind, is_page=is_answer and self.fetch.status != 304)
+
+    def _kind(self, request: Request, result: Response | Exception) -> Kind | None:
+        """The page's seen mark, or None for a dead letter."""
+        kind = self.job.kind
+        if kind is None and isinstance(result, Response) and result.status < 400:
+            kind = self.hooks.kind_of(request, self.job)
+        elif kind is None:
+            kind = verdict.kind_of_failure(self.job, request, result, self.politeness.retry_statuses)
+            if kind is not None and isinstance(result, Response):
+                self.counts.error(self._cause)
         if kind is Kind.POST and request.meta.get("is_start_request") and "redirect_urls" in request.meta:
-            kind = Kind.LISTING  # It stands for the start URL, so the next run must not skip it.
-        fresh = kind is Kind.LISTING and job.items > max(1, job.dropped)
-        return Ack(job.lease.token, job.links, None if job.unmarked else kind, job.items, fresh)
+            return Kind.LISTING  # It stands for the start URL, so the next run must not skip it.
+        return kind
+
+    def _conclude(self, kind: Kind | None, *, is_page: bool = True) -> Settlement:
+        job, politeness = self.job, self.politeness
+        if job.item_error:
+            return self._again(
+                "retry_times", politeness.retry_times, job.item_error, politeness.retry_wait_ms
+            )
+        if job.dead_cause or kind is None:
+            return self._bury(job.dead_cause or self._cause)
+        if job.has_unfit_items and job.kind is None:
+            kind = Kind.FAILED  # The next run fetches it again, when the settings may have been mended.
+        fresh = job.fresh or (kind is Kind.LISTING and job.items > max(1, job.dropped))
+        return Ack(job.lease.token, job.links, None if job.unmarked else kind, job.items, fresh, page=is_page)
+
+    async def _run_kept(self, identity: int) -> Settlement:
+        if request := self.intake.kept.get(identity):
+            return await self._run_here(request.replace(dont_filter=True))
+        cause = "it cannot be stored, and no node at work has yielded it"
+        return self._again(_PASSED_ON_TIMES, _MAX_PASSED_ON_TIMES, cause, lambda times: 1000)
+
+    async def _run_here(self, request: Request) -> Settlement:
+        self.fetch.end()
+        self.job.local.append(request)
+        await self.local.run(self.job)
+        return self._conclude(Kind.LISTING)
 
     def _after_wall(self, request: Request) -> Settlement:
         cause = self.job.blocked_by
         self.fetch.end(self.politeness.told_to_wait(cause, None, request.meta.get(BLOCKED_TIMES, 0)))
         self.counts.add("blocked")
         return self._again(BLOCKED_TIMES, _MAX_BLOCKED_TIMES, cause, lambda times: 0)
-
-    def _judge(self, request: Request, result: Response | Exception) -> tuple[Kind | None, str]:
-        """The page's seen mark, or None for a dead letter; and why it gave nothing, if it failed."""
-        job = self.job
-        if isinstance(result, STOPPED):
-            cause = skip_cause(result)
-            self.counts.skip(cause)
-            # A file stays a file. Any other cause is a rule or a setting, which may change by the next run.
-            usual = Kind.POST if cause == NOT_A_PAGE else Kind.LISTING
-            return usual if job.kind is None else job.kind, cause
-        if isinstance(result, Exception):
-            cause = describe(result)
-        else:
-            self.counts.add("pages")
-            cause = job.failure if result.status < 400 else f"HTTP {result.status}"
-        if job.kind is not None:
-            return job.kind, cause
-        # A request that asks for no retries deals with its own failures, so it is no dead letter.
-        may_die = not request.meta.get("dont_retry")
-        if isinstance(result, Exception):
-            return None if may_die else Kind.FAILED, cause
-        if result.status < 400:
-            return Kind.POST if job.items == 1 else Kind.LISTING, cause
-        if may_die and result.status in self.politeness.retry_statuses and not job.items:
-            return None, cause
-        self.counts.error(cause)
-        return Kind.LISTING if result.status in (404, 410) else Kind.FAILED, cause
 
     async def _replace(self, request: Request, successor: Request) -> Settlement:
         """A retry takes the lease's place in the queue. A redirect is queued in the step that acks it."""
@@ -214,55 +243,18 @@ class Visit:
         if job.blocked:
             return self._after_wall(request)
         self._cause = job.failure
-        return Ack(
-            job.lease.token, job.links, None if is_robots or job.unmarked else Kind.LISTING, redirect=True
-        )
+        kind = None if is_robots or job.unmarked else Kind.LISTING
+        return Ack(job.lease.token, job.links, kind, redirect=True, page=False)
 
     async def _retry(self, request: Request, retry: Request) -> Settlement:
         retry.dont_filter = request.dont_filter  # Scrapy sets it only to get past its own filter.
         wait_ms = 0 if self.fetch.told_to_wait else self.politeness.retry_wait_ms(retry.meta["retry_times"])
         if name := request.meta.get(ROBOTS_FOR):
-            await self.origins.extend_claim(name, wait_ms + int(self.fetch.pause.seconds * 1000))
+            await self.origins.extend_claim(name, wait_ms + self.fetch.pause_ms)
+        else:
+            self.counts.scheduled("enqueued")
         self._cause = describe(self.fetch.error) if self.fetch.error else f"HTTP {self.fetch.status}"
         return Release(self.job.lease.token, wait_ms=wait_ms, payload=codec.encode(retry, self.spider))
-
-    async def _wait_for_robots(self, request: Request) -> Settlement | None:
-        """Hand the page back while its robots.txt is on its way, or has only lately become unreachable.
-
-        The task waits and not the host: a dead `www.` or https twin shares its clock with a live site.
-        """
-        origin, token = self.job.origin, self.job.lease.token
-        if not origin.known:
-            if task := await self.origins.claim(request.url):
-                return Release(token, [task], wait_ms=1)
-            self.fetch.pause = _ROBOTS_WAIT
-            return Release(token, wait_ms=_STEP_ASIDE_MS if origin.retrying else 1)
-        # A short outage of a site that was up must not turn its whole queue into dead letters.
-        times = request.meta.get(_ROBOTS_TIMES, 0) + 1
-        if (
-            origin.was_up
-            and times <= self.politeness.retry_times
-            and not request.meta.get("is_start_request")
-        ):
-            return self._release_with({_ROBOTS_TIMES: times}, self.politeness.robots_wait_ms(times))
-        return None
-
-    async def _fetch_robots(self, request: Request) -> Settlement:
-        job, name = self.job, request.meta[ROBOTS_FOR]
-        self.origins.uncache(name)  # Another node may have seen the shared rules expire.
-        if (await self.origins.get(name, self.leases.generation)).known:
-            return Ack(job.lease.token, kind=None)
-        request.meta.update({TRUNCATE_AT: ROBOTS_BYTES, "allow_offsite": True})
-        # The host's slot is held until the rules are shared: they may set a longer delay.
-        result = await self.fetch.run(request, end_at_once=False)
-        if isinstance(result, Request):
-            return await self._replace(request, result)
-        # A failure must outlast the host's wait, or no page would see it and robots.txt be asked for ever.
-        host_wait_ms = max(job.delay_ms, int(self.fetch.pause.seconds * 1000))
-        await self.origins.record(name, request.url, result, host_wait_ms + self.politeness.robots_wait_ms(1))
-        job.origin = await self.origins.get(name, self.leases.generation)
-        self._heed_crawl_delay()
-        return Ack(job.lease.token, kind=None)
 
     def _stored_request(self) -> Request:
         return codec.decode(self.job.lease.payload, self.job.lease.priority, self.spider)

@@ -38,6 +38,14 @@ class Project:
     def start(self, *options):
         return self.scrapy("crawl", "mine", *options)
 
+    def crawl(self, *options, feed="items.jsonl"):
+        """Run to the end. Returns the log and the items."""
+        log = self.start("-O", feed, *options).wait().stderr
+        return log, self.lines(feed)
+
     def reports(self):
-        path = self.cli.folder / "reports.jsonl"
+        return self.lines("reports.jsonl")
+
+    def lines(self, name):
+        path = self.cli.folder / name
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []

@@ -78,31 +78,6 @@ def test_requests_keep_all_their_parts(cli, frontier_url):
     assert [(hit.method, hit.body) for hit in site.hits if hit.path == "/form"] == [("POST", b"q=%E8%8C%B6")]
 
 
-def test_requests_that_cannot_be_shared_are_reported_and_the_rest_are_fetched(cli, redis_url):
-    cli.settings = {"REDIS_URL": redis_url}
-    with Site(POSTS) as site:
-        spider = f"""
-        class Mine(scrapy.Spider):
-            name = "mine"
-            start_urls = [{site.url()!r}]
-
-            def parse(self, response):
-                yield response.follow("/post/5", lambda response: None)
-                yield response.follow("/post/6", self.done, meta={{"row": response.css("li")[0]}})
-                yield from (response.follow(f"/post/{{n}}", self.done) for n in range(5))
-
-            def done(self, response):
-                pass
-        """
-        project = Project(cli, spider, **SCHEDULER)
-        log = project.start().wait().stderr
-        assert set(site.paths("/post/")) == {f"/post/{n}" for n in range(5)}
-        assert f"{site.url('/post/5')}: its callback '<lambda>' is not a method" in log
-        assert f"{site.url('/post/6')}: its meta['row'] is a Selector" in log
-        look = ("shell", site.url("/post/1"), "-c", "response.css('h1::text').get()")
-        assert project.scrapy(*look).wait().stdout == "Post number 1\n"
-
-
 def test_shell_fetch_and_parse_work_in_the_project_and_leave_the_frontier_alone(cli):
     with Site(POSTS) as site:
         url = site.url("/post/1")
@@ -117,6 +92,7 @@ def test_errors_in_callbacks_and_pipelines_settle_their_leases(cli):
         spider = f"""
         class Flaky:
             def process_item(self, item):
+                item["title"] = "Post " + item["title"]
                 if item["title"].endswith("2") and not os.path.exists("failed once"):
                     open("failed once", "w").close()
                     raise OSError("their database is away")
@@ -131,12 +107,13 @@ def test_errors_in_callbacks_and_pipelines_settle_their_leases(cli):
                 if response.url.endswith("/1"):
                     raise KeyError("a bug")
                 if "/post/" in response.url:
-                    yield {{"title": response.css("h1::text").get(), "url": response.url}}
+                    yield {{"title": response.css("h1::text").get()[5:], "url": response.url}}
         """
         pipelines = PIPELINE["ITEM_PIPELINES"] | {"theirs.spiders.Flaky": 100}
         Project(cli, spider, **SCHEDULER, ITEM_PIPELINES=pipelines, RETRY_DELAY=0).start().wait()
     assert titles(cli) == post_titles({0, *range(2, 8)})
     assert [letter.cause for letter in frontier_status(cli).dead_letters] == ["KeyError: 'a bug'"]
+    assert set(site.paths().values()) == {1}
 
 
 def test_a_middleware_that_hands_a_request_back_for_ever_ends_in_a_dead_letter(cli):
@@ -160,7 +137,7 @@ def test_a_middleware_that_hands_a_request_back_for_ever_ends_in_a_dead_letter(c
 
 def test_a_crawl_spider_on_two_nodes_fetches_each_post_once(cli, redis_url):
     cli.settings = {"REDIS_URL": redis_url}
-    pages = POSTS | {"/robots.txt": "User-agent: *\nDisallow: /post/7", "/post/0": Reply(post(0), wait_s=4)}
+    pages = POSTS | {"/robots.txt": "User-agent: *\nDisallow: /post/7", "/post/0": Reply(post(0), wait_s=1)}
     with Site(pages) as site:
         spider = f"""
 from scrapy.linkextractors import LinkExtractor
@@ -192,7 +169,7 @@ class Mine(RedisSpider):
         report(job=response.meta["job"])
         yield from response.follow_all(css="a", callback=self.parse_post)
 """
-    settings = manual_settings() | {"MAX_IDLE_TIME_BEFORE_CLOSE": 4, "REDIS_START_URLS_AS_SET": as_set}
+    settings = manual_settings() | {"MAX_IDLE_TIME_BEFORE_CLOSE": 2, "REDIS_START_URLS_AS_SET": as_set}
     project = Project(cli, spider + PARSE_POST, **settings)
     with Site(POSTS) as site, redis_server.client() as client:
         node = project.start()
