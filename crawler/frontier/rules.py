@@ -23,6 +23,7 @@ MOST_STEPS = 1000  # Hosts found not due, or retries found ready, that one excha
 STAMP_MS = 500  # The steady time that the frontier stores is renewed when it is this old.
 SWEEPS_PER_TTL = 16  # Passes over the marks are at least a 16th of their lifetime apart.
 TOO_OLD = "!"  # Stands in a task's blame for a lease that reached the greatest age. Never forgiven.
+UNSEEN_ANSWER = "an answer was lost, and may have asked for a pause"  # Why a host waits.
 EXPIRED_CAUSE = "its lease expired {} times: it may crash or hang the node"
 
 

@@ -19,8 +19,13 @@ local has_room = begin_writes()
 
 -- Leases from before an outage or a restart expire through no fault of their tasks.
 local last_server = args.server and call('HGET', key.meta, 'server')
-if args.outage or (last_server and last_server ~= args.server) then
+local is_restarted = last_server and last_server ~= args.server
+if args.outage or is_restarted then
   call('HSET', key.meta, 'outage_at', now)
+end
+if is_restarted then
+  restarted_at = now_up
+  call('HSET', key.meta, 'restarted_at', restarted_at)
 end
 if args.server then
   call('HSET', key.meta, 'server', args.server)

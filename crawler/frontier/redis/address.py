@@ -1,51 +1,61 @@
 """From the connection settings, which are scrapy-redis's, to a connection that never retries by itself."""
 
-import pkgutil
 import re
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from scrapy.settings import BaseSettings
+from scrapy_redis.connection import get_redis_from_settings
 
+from shardcrawl.crawler.frontier.redis import sentinel
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
 
 _DEFAULTS = {"socket_timeout": 10, "socket_connect_timeout": 5, "socket_keepalive": True}
+_FIXED = {"decode_responses": False, "protocol": 2, "health_check_interval": 0, "encoding": "utf-8"}
 # A hidden retry could repeat a step whose first reply was lost, and would hide an outage from the node.
-_FIXED = {"decode_responses": False, "protocol": 2, "health_check_interval": 0}
-_RETRY_OPTIONS = ("retry", "retry_on_timeout", "retry_on_error")
+_NO_RETRY = {"retry": Retry(NoBackoff(), 0), "retry_on_timeout": False, "retry_on_error": []}
 
 
-def make_connection(config: Config) -> tuple[Any, str]:
-    """A redis-py connection, not yet connected, and its address without the password."""
-    params: dict[str, Any] = _DEFAULTS | config.mapping("REDIS_PARAMS")
-    if host := config.text("REDIS_HOST"):
-        params["host"] = host
-    for setting, name in (("REDIS_PORT", "port"), ("REDIS_DB", "db")):
-        if config.text(setting):
-            params[name] = config.integer(setting)
+class Link(NamedTuple):
+    connection: Any  # Of redis-py. It is not connected yet.
+    address: str  # For messages. It holds no password.
+    sentinels: sentinel.Sentinels | None
+
+
+def make_connection(config: Config) -> Link:
+    params: dict[str, Any] = _DEFAULTS | config.mapping("REDIS_PARAMS") | _FIXED
     given = params.pop("url", None)
-    url = config.text("REDIS_URL") or given
-    if url:
-        _check_url(url)
+    url, sentinel_options = config.text("REDIS_URL") or str(given or ""), params.pop("sentinel_kwargs", {})
+    settings = {name: str(config.integer(name)) for name in ("REDIS_PORT", "REDIS_DB") if config.text(name)}
+    sentinels = None
     try:
-        kind = params.pop("redis_cls", redis.Redis)
-        kind = pkgutil.resolve_name(kind) if isinstance(kind, str) else kind
-        params = {name: value for name, value in params.items() if name not in _RETRY_OPTIONS} | _FIXED
-        pool = (kind.from_url(url, **params) if url else kind(**params)).connection_pool
+        if url.startswith(sentinel.SCHEME):
+            sentinels = sentinel.Sentinels(url, sentinel_options)
+            url = sentinels.primary_url
+        if url:
+            _check_url(url)
+        settings |= {"REDIS_URL": url, "REDIS_HOST": config.text("REDIS_HOST")}
+        pool = get_redis_from_settings(BaseSettings({**settings, "REDIS_PARAMS": params})).connection_pool
         options = pool.connection_kwargs
-        options.update(_FIXED, retry=Retry(NoBackoff(), 0), retry_on_timeout=False, retry_on_error=[])
+        options.update(_FIXED | _NO_RETRY)  # The URL's query may have set them.
         connection = pool.make_connection()
-    except (TypeError, ValueError, ImportError, AttributeError, redis.RedisError) as error:
+    except (TypeError, ValueError, NameError, ImportError, AttributeError, redis.RedisError) as error:
         raise ConfigError(f"Redis refuses an option: {error}. Check REDIS_URL and REDIS_PARAMS.") from None
-    place = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-    return connection, f"{place}/{options.get('db') or 0}"
+    if sentinels:
+        place = f"{sentinels.servers}/{sentinels.service}"
+    else:
+        place = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+    return Link(connection, f"{place}/{options.get('db') or 0}", sentinels)
 
 
 def _check_url(url: str) -> None:
     """redis-py would read `redis://` as localhost, and a mistyped database as 0."""
+    if url.startswith("redis+cluster://"):
+        raise ConfigError("Redis Cluster is not supported. Set REDIS_URL to one server, or to its sentinels.")
     try:
         parts = urlsplit(url)
         if parts.scheme == "unix":

@@ -33,7 +33,7 @@ class Client:
         stopwatch: Clock | None = None,
         read_only: bool = False,
     ) -> None:
-        self._connection, self.address = make_connection(config)
+        self._connection, self.address, self._sentinels = make_connection(config)
         self._prefix = read_prefix(config)
         self._policy = _encode(asdict(policy)).encode()
         self._clock = clock
@@ -101,9 +101,14 @@ class Client:
         return self._clock() if self._clock else None
 
     def connect(self) -> None:
+        connection, sentinels = self._connection, self._sentinels
         if self.session and time.monotonic() - self._used_at > _IDLE_S and self._is_closed():
             self.close()
+        if self.session and sentinels and sentinels.have_replaced((connection.host, connection.port)):
+            self.close()
         if not self.session:
+            if sentinels:
+                connection.host, connection.port = sentinels.primary()
             self.server = self.info("server").get("run_id")
             self.session = secrets.token_hex(4)
 

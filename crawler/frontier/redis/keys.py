@@ -4,7 +4,7 @@ Records are MessagePack. In a key, `%` and `:` in a spider's name are percent-en
 
 Shared by all spiders:
     meta           hash  format, a migration's place, skew and stamp of the steady time, the store mark,
-                         the last outage, the server's run id. Kept.
+                         the last outage, the server's run id and when it changed. Kept.
     spiders        hash  spider -> counters, generation, epoch, its marks' table and their sweep. Kept.
     hosts          hash  host -> clock, slots, delay and for whom, failures, spiders in line. Swept when idle.
     clocks         zset  host by its clock, for the sweep and for status.

@@ -12,6 +12,9 @@ ALTER TABLE hosts ADD COLUMN delay_site TEXT NOT NULL DEFAULT '';
 ALTER TABLE hosts ADD COLUMN delay_origin TEXT NOT NULL DEFAULT '';
 ALTER TABLE hosts ADD COLUMN delay_at INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE hosts ADD COLUMN throttle_ms INTEGER;
+-- The last pause that the host asked for, or earned by failing.
+ALTER TABLE hosts ADD COLUMN pause_ms INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE hosts ADD COLUMN pause_ends_at INTEGER NOT NULL DEFAULT 0;
 
 ALTER TABLE leases ADD COLUMN turn INTEGER NOT NULL DEFAULT 0;  -- It never had a task.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from shardcrawl.crawler.frontier.base import DownloadEnd
-from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS, TURN_WAITER
+from shardcrawl.crawler.frontier.rules import QUIET_MS, TURN_MS, TURN_WAITER, UNSEEN_ANSWER
 from shardcrawl.crawler.frontier.sqlite.transaction import Transaction
 
 _LINE_COLUMN = 9
@@ -29,6 +29,8 @@ class Host:
     delay_origin: str = ""
     delay_at: int = 0
     throttle_ms: int | None = None
+    pause_ms: int = 0  # The last pause that it asked for, or earned by failing.
+    pause_ends_at: int = 0
 
     @classmethod
     def load(cls, tx: Transaction, name: str) -> "Host":
@@ -44,10 +46,11 @@ class Host:
     def save(self) -> None:
         """Write the host, and tell the spiders in line when it is due."""
         self.tx.run(
-            "REPLACE INTO hosts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO hosts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self.name, self.clock, self.leased_at, self.downloading, self.slots, self.delay_ms),
             *(self.base_delay_ms, self.failures, self.reason, json.dumps(self.line)),
             *(self.delay_spider, self.delay_site, self.delay_origin, self.delay_at, self.throttle_ms),
+            *(self.pause_ms, self.pause_ends_at),
         )
         due_at = self.opens_at if self.downloading < self.limit else None
         for spider in self.line:
@@ -171,6 +174,8 @@ def end_download(tx: Transaction, spider: str, end: DownloadEnd) -> None:
     host.base_delay_ms = tx.policy.delay_ms
     if end.throttle_ms is not None:
         host.throttle_ms = end.throttle_ms
+    if end.failed and end.pause_ms:
+        host.pause_ms, host.pause_ends_at = end.pause_ms, tx.now + end.pause_ms
     if end.failed is False:
         host.failures = 0
     elif end.failed and not counted:
@@ -179,11 +184,16 @@ def end_download(tx: Transaction, spider: str, end: DownloadEnd) -> None:
     host.save()
 
 
-def free_slot(tx: Transaction, name: str, ended_at: int) -> None:
-    """For a download whose end was never reported."""
+def free_slot(tx: Transaction, name: str, ended_at: int, *, is_expired: bool = False) -> None:
+    """For a download whose end was never reported.
+
+    A node that died may have been told to pause, so a host that has lately asked for a pause gets it again.
+    """
     host = Host.load(tx, name)
     host.downloading -= 1
     host.wait(ended_at, max(host.delay_ms, tx.policy.delay_ms), "delay")
+    if is_expired and ended_at < host.pause_ends_at + QUIET_MS:
+        host.wait(ended_at, host.pause_ms, UNSEEN_ANSWER)
     host.save()
 
 

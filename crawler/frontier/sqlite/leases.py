@@ -21,7 +21,7 @@ def expire(tx: Transaction) -> None:
     for token, task_id, host, has_slot, leased_at, last_at, expires_at in expired:
         tx.run("DELETE FROM leases WHERE token = ?", token)
         if has_slot:
-            free_slot(tx, host, expires_at)
+            free_slot(tx, host, expires_at, is_expired=True)
         if not (task := tasks.find(tx, "tasks", task_id)):
             continue
         blame = task.blame.split()

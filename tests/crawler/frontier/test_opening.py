@@ -50,6 +50,12 @@ def test_a_backend_keeps_a_gap_by_its_own_clock(frontier_url, tmp_path):
         "redis://:hunter2@[::1",
         "redis://:hunter2@127.0.0.1?socket_timeout=soon",
         "redis://:hunter2@127.0.0.1?colour=red",
+        "redis+cluster://:hunter2@127.0.0.1:1",
+        "redis+sentinel://:hunter2@127.0.0.1:1",
+        "redis+sentinel://:hunter2@127.0.0.1:1,/main",
+        "redis+sentinel://:hunter2@127.0.0.1:port/main",
+        "redis+sentinel://:hunter2@127.0.0.1:1/main/zero",
+        "redis+sentinel://:12/hunter2@127.0.0.1:1/main",
     ],
 )
 def test_a_malformed_url_is_one_line_without_the_password(url):

@@ -132,8 +132,31 @@ def test_a_node_that_comes_after_a_restart_blames_no_task_either(backend, server
     assert backend.node(max_expiries=1).send().pending == 0
 
 
+def test_after_a_restart_every_host_waits_one_delay(backend, server, clock):
+    node = backend.node()
+    node.add(task(1), task(2), task(3, "b"))
+    node.end(node.one(), 3000)
+    clock.advance(10_000)
+    server.crash()
+    server.start()
+    newcomer = backend.node(delay_ms=1000)
+    assert newcomer.lease() == []
+    clock.advance(1000)
+    assert numbers(newcomer.lease()) == [3]
+    clock.advance(2000)
+    assert numbers(newcomer.lease()) == [2]
+
+
+def test_a_call_that_is_only_slow_is_not_taken_for_a_clock_that_was_set(node, clock, caplog, monkeypatch):
+    client, read_clock = node.frontier._client, node.frontier._client._now
+    node.add(task(1), task(2))
+    node.end(node.one(), 9000)
+    monkeypatch.setattr(client, "_now", lambda: clock.advance(4000) or read_clock())
+    assert (node.send(want=1).next_due_ms, caplog.messages) == (1000, [])
+
+
 def test_a_frozen_redis_times_out_and_its_late_reply_answers_nothing(backend, server, clock):
-    node = backend.node(settings={"REDIS_PARAMS": {"socket_timeout": 1, "retry_on_timeout": True}})
+    node = backend.node(settings={"REDIS_PARAMS": {"socket_timeout": 0.5, "retry_on_timeout": True}})
     node.frontier.put_note("a", "first")
     node.frontier.put_note("b", "second")
     server.process.send_signal(signal.SIGSTOP)

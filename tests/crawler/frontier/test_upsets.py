@@ -4,7 +4,7 @@ import pytest
 
 from shardcrawl.crawler.frontier.base import Outcome, Start
 from shardcrawl.crawler.frontier.rules import QUIET_MS
-from tests.support.frontiers import Backend, numbers, task
+from tests.support.frontiers import POLICY, Backend, numbers, task
 
 HOUR_MS = 3_600_000
 
@@ -45,6 +45,18 @@ def test_a_later_crawl_is_not_slowed_by_one_that_has_ended(node, clock):
     gap_after(node, clock, 3000)
     node.add(task(2), task(3), site="fast")
     assert gap_after(node, clock, 100) == 100
+
+
+def test_a_host_that_lately_asked_for_a_pause_gets_it_again_when_an_answer_is_lost(node, clock):
+    node.add(task(1), task(2), task(3))
+    assert gap_after(node, clock, 0, pause_ms=90_000, failed=True) == 90_000
+    node.one()  # Its node is killed before it can report.
+    clock.advance(POLICY.lease_ms)
+    assert node.send(want=1).next_due_ms == 90_000
+    clock.advance(QUIET_MS)
+    node.one()
+    clock.advance(POLICY.lease_ms)
+    assert numbers(node.lease()) == [2]
 
 
 @pytest.mark.parametrize(("by_ms", "word"), [(HOUR_MS, "forward"), (-HOUR_MS, "back")])

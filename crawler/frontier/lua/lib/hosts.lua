@@ -15,10 +15,13 @@ function hosts.load(name)
   local packed = call('HGET', key.hosts, name)
   if packed then
     host.clock, host.leased_at, host.downloading, host.slots, host.delay_ms, host.failures, host.reason,
-      host.line, host.base_delay_ms, host.delay_for, host.throttle_ms = cmsgpack.unpack(packed)
+      host.line, host.base_delay_ms, host.delay_for, host.throttle_ms, host.last_pause = cmsgpack.unpack(packed)
     if host.downloading == 0 and now > host.clock + QUIET_MS then
       host.failures, host.slots, host.throttle_ms = 0, 1, false
     end
+  end
+  if restarted_at then -- A crash or a failover may have lost the host's last requests.
+    host.clock = max(host.clock, restarted_at + max(host.delay_ms, policy.delay_ms))
   end
   loaded_hosts[name] = host
   return host
@@ -46,7 +49,7 @@ end
 local function write_host(host)
   call('HSET', key.hosts, host.name, cmsgpack.pack(host.clock, host.leased_at, host.downloading, host.slots,
     host.delay_ms, host.failures, host.reason, host.line, host.base_delay_ms, host.delay_for or false,
-    host.throttle_ms or false))
+    host.throttle_ms or false, host.last_pause or false))
   call('ZADD', key.clocks, digits(host.clock), host.name)
 end
 
@@ -188,6 +191,9 @@ function hosts.end_download(spider, report)
   if report.throttle_ms ~= cjson.null then
     host.throttle_ms = report.throttle_ms
   end
+  if report.failed == true and report.pause_ms > 0 then
+    host.last_pause = {report.pause_ms, now + report.pause_ms}
+  end
   if report.failed == false then
     host.failures = 0
   elseif report.failed == true and not counted then
@@ -198,10 +204,15 @@ function hosts.end_download(spider, report)
 end
 
 -- For a download whose end was never reported.
-function hosts.free_slot(name, ended_at)
+-- A node that died may have been told to pause, so a host that has lately asked for a pause gets it again.
+function hosts.free_slot(name, ended_at, is_expired)
   local host = hosts.load(name)
   host.downloading = max(host.downloading - 1, 0)
   wait(host, ended_at, max(host.delay_ms, policy.delay_ms), 'delay')
+  local pause_ms, pause_ends_at = unpack(host.last_pause or {0, 0})
+  if is_expired and ended_at < pause_ends_at + QUIET_MS then
+    wait(host, ended_at, pause_ms, UNSEEN_ANSWER)
+  end
   hosts.save(host)
 end
 

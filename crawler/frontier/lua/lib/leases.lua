@@ -6,11 +6,11 @@ local function set_blame(task, blame)
   task.suspect_at = #blame >= policy.alone_after and (task.suspect_at or now)
 end
 
-local function drop(token, lease, ended_at)
+local function drop(token, lease, ended_at, is_expired)
   call('HDEL', key.leases, token)
   call('ZREM', key.expiries, token)
   if lease.has_slot then
-    hosts.free_slot(lease.host, ended_at)
+    hosts.free_slot(lease.host, ended_at, is_expired)
   end
   if lease.task then
     local state = change_spider(load_spider(lease.spider))
@@ -24,7 +24,7 @@ function leases.expire()
   for i = 1, #expired, 2 do
     local token, expires_at = expired[i], tonumber(expired[i + 1])
     local lease = read(key.leases, token)
-    drop(token, lease, expires_at)
+    drop(token, lease, expires_at, true)
     if lease.task then
       local spider = load_spider(lease.spider)
       local task = tasks.load(spider, lease.task)

@@ -17,9 +17,10 @@ local clock_ms, latest, true_now = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumbe
 
 local call, floor, min, max = redis.call, math.floor, math.min, math.max
 
-local meta = call('HMGET', key.meta, 'format', 'migration', 'skew', 'stamp')
+local meta = call('HMGET', key.meta, 'format', 'migration', 'skew', 'stamp', 'restarted_at')
 local format, is_migrating = tonumber(meta[1]), meta[2]
 local stored_skew_ms, stamp = tonumber(meta[3]) or 0, tonumber(meta[4]) or 0
+local restarted_at = tonumber(meta[5]) -- When a node last found the server to be another process.
 if format and format > FORMAT then
   return redis.error_reply('FORMAT ' .. format)
 elseif latest and format and (format < FORMAT or is_migrating) then
