@@ -1,6 +1,6 @@
 """Everything that nodes share through the frontier, apart from tasks, marks and host clocks.
 
-A note is small, and can be learned again: each has a lifetime, and `reset` deletes them all.
+A note is small, and can be learned again: nearly all have a lifetime, and `reset` deletes them all.
 """
 
 import json
@@ -91,6 +91,11 @@ class Gate:
     wall: str  # The name of a `Wall`.
 
 
+@dataclass(frozen=True, slots=True)
+class Refill:
+    id: str
+
+
 # Release 0.1.0 wrote these notes with no version.
 
 
@@ -139,6 +144,9 @@ GATE = Note("gate", Gate, 1, DAY_MS // 24)
 # With no key: how far the recheck has come, and the lock under which a node moves that on.
 RECHECK_PASS = Note("recheck:pass", RecheckPass, 1, GONE_MS)
 RECHECK_LOCK = Note("recheck:lock", Flag, 1, 5000, from_unversioned=_old_flag)
+
+# With no key: a new id each time the marks were forgotten because the store had lost rows. It never expires.
+REFILL = Note("refill", Refill, 1, 0)
 
 # By spider: its latest crawl, and the lock under which a node joins or leaves that.
 CRAWL = Note("crawl", Crawl, 1, GONE_MS)

@@ -25,7 +25,7 @@ class Sentinels:
         parts = _URL.fullmatch(url.removeprefix(SCHEME))
         try:
             places = [urlsplit(f"//{server}") for server in parts["servers"].split(",")] if parts else []
-            servers = [(place.hostname, place.port or _DEFAULT_PORT) for place in places]
+            servers = [(place.hostname or "", place.port or _DEFAULT_PORT) for place in places]
         except ValueError:
             servers = []
         if not (parts and servers and all(host for host, _ in servers)):
@@ -37,13 +37,13 @@ class Sentinels:
         self.servers = parts["servers"]
         # The host is a placeholder: each connection is pointed at the primary of that moment.
         self.primary_url = f"redis://{parts['login'] or ''}localhost{parts['rest']}"
-        self._sentinel = Sentinel(servers, sentinel_kwargs=_OPTIONS | options)  # type: ignore[no-untyped-call]
+        self._sentinel = Sentinel(servers, sentinel_kwargs=_OPTIONS | options)
         self._ask_at = 0.0
 
     def primary(self) -> tuple[str, int]:
         asked_at = time.monotonic()
         try:
-            host, port = self._sentinel.discover_master(self.service)  # type: ignore[no-untyped-call]
+            host, port = self._sentinel.discover_master(self.service)
         except MasterNotFoundError as error:
             if "AuthenticationError" in str(error):
                 raise ConfigError(
