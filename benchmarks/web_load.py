@@ -1,6 +1,7 @@
 """Many clients at once against `serve`, on MariaDB and Redis, while rows keep arriving.
 
 python -m benchmarks.web_load --clients 100 --seconds 60
+python -m benchmarks.web_load --clients 1 --exports 20 --idle 60
 """
 
 import argparse
@@ -8,6 +9,7 @@ import asyncio
 import random
 import re
 import resource
+import socket
 import statistics
 import tempfile
 import time
@@ -26,6 +28,7 @@ from tests.support.cli import Cli
 from tests.support.servers import MysqlServer, RedisServer, wait_until
 
 ROWS_A_SECOND = 20
+EXPORT = b"GET /api/export?sort=newest HTTP/1.0\r\n\r\n"
 
 
 def path_maker(corpus: Corpus, store: Store) -> Callable[[], str]:
@@ -43,6 +46,7 @@ def path_maker(corpus: Corpus, store: Store) -> Callable[[], str]:
                 f"/items/{ids.item_text(draw.randint(1, rows))}",
                 f"/author?name={quote(draw.choice(corpus.authors[:20]))}",
                 f"/api/lookup?title={word}&author=nobody",
+                "/latest",
                 "/dashboard",
                 "/trends?window=all",
             ]
@@ -78,6 +82,21 @@ class Load:
         except (OSError, EOFError) as error:
             self.errors[repr(error)] += 1
 
+    async def exporter(self, reads: bool) -> None:
+        """Exports every row, again and again. One that never reads only holds its connection."""
+        with socket.socket() as idle:
+            idle.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            if not reads:
+                idle.connect(("127.0.0.1", self.port))
+                idle.sendall(EXPORT)
+                await asyncio.sleep(self.end - time.monotonic())
+        while time.monotonic() < self.end:
+            reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+            writer.write(EXPORT)
+            while time.monotonic() < self.end and await reader.read(1 << 20):
+                pass
+            writer.close()
+
     def write_and_watch(self, store: Store) -> None:
         """Counts every connection to the database but this one, which is the benchmark's own."""
         sql = "SELECT COUNT(*) - 1 FROM information_schema.processlist WHERE db = DATABASE()"
@@ -88,9 +107,10 @@ class Load:
             self.most_connections = max(self.most_connections, store.database.query(sql)[0][0])
             time.sleep(0.25)
 
-    async def run(self, clients: int, path: Callable[[], str], store: Store) -> None:
+    async def run(self, options: argparse.Namespace, path: Callable[[], str], store: Store) -> None:
         writing = asyncio.to_thread(self.write_and_watch, store)
-        await asyncio.gather(writing, *(self.client(path) for _ in range(clients)))
+        exports = map(self.exporter, [True] * options.exports + [False] * options.idle)
+        await asyncio.gather(writing, *exports, *(self.client(path) for _ in range(options.clients)))
 
 
 def main() -> None:
@@ -98,6 +118,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--clients", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--exports", type=int, default=0, help="further clients that export all the time")
+    parser.add_argument("--idle", type=int, default=0, help="further clients that never read their export")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, MysqlServer() as mysql, RedisServer() as redis:
         settings = {
@@ -115,7 +137,7 @@ def main() -> None:
             server = cli.start("serve", "--port", "0")
             port = wait_until(lambda: re.search(r":(\d+)/", server.stdout), what="serve")[1]
             load = Load(int(port), options.seconds)
-            asyncio.run(load.run(options.clients, path_maker(corpus, store), store))
+            asyncio.run(load.run(options, path_maker(corpus, store), store))
             behind = store.last_id() - indexer.folder.read().checkpoints[-1].last_id  # type: ignore[union-attr]
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             server.kill()

@@ -19,6 +19,7 @@ from shardcrawl.settings import DEFAULTS, ENV_PREFIX
 
 MAX_BODY_BYTES = 64 << 20
 ONLY_READING = "You may only read. To make changes, start serve with WEB_WRITE=1, and give WEB_TOKEN."
+CROSS_SITE = "A page of another site cannot make changes here."
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 HEADERS = {
@@ -126,7 +127,7 @@ def _carries(authorization: str, token: str) -> bool:
     return hmac.compare_digest(given, token.encode(errors="surrogateescape"))
 
 
-def _is_cross_site(headers: Headers) -> bool:
+def is_cross_site(headers: Headers) -> bool:
     """Browsers send Sec-Fetch-Site to HTTPS and localhost, and Origin with any POST. Scripts send neither."""
     if "sec-fetch-site" in headers:
         return headers["sec-fetch-site"] not in ("same-origin", "none")
@@ -177,8 +178,8 @@ class Guard:
 def _refuse_change(headers: Headers, may_write: bool) -> Response | None:
     if not may_write:
         return JSONResponse({"detail": ONLY_READING}, 403)
-    if _is_cross_site(headers):
-        return JSONResponse({"detail": "A page of another site cannot make changes here."}, 403)
+    if is_cross_site(headers):
+        return JSONResponse({"detail": CROSS_SITE}, 403)
     if "transfer-encoding" in headers:
         return JSONResponse({"detail": "Send the body with a Content-Length."}, 411)
     if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:

@@ -71,7 +71,7 @@ def _plain(value: object) -> str:
 
 def _with_code(text: str | None) -> Markup:
     """With what stands between backticks as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text or "")))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text or ""))))
 
 
 def _readable_host(host: str) -> str:

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.responses import RedirectResponse
 
-from shardcrawl.crawler.web.guard import MAX_BODY_BYTES, ONLY_READING
+from shardcrawl.crawler.web.guard import CROSS_SITE, MAX_BODY_BYTES, ONLY_READING, is_cross_site
 from shardcrawl.crawler.web.params import Services
 from shardcrawl.crawler.web.render import link
 from shardcrawl.pipelines.decoding import decode
@@ -34,6 +34,8 @@ class Changed:
 def _require_right_to_write(request: Request) -> None:
     if not request.state.may_write:
         raise HTTPException(403, ONLY_READING)
+    if is_cross_site(request.headers):
+        raise HTTPException(403, CROSS_SITE)
 
 
 # For a GET that only serves a change, such as one that fetches pages. The guard itself sees to every POST.
