@@ -19,6 +19,7 @@ from shardcrawl.crawler.web.cache import BriefCache
 from shardcrawl.crawler.web.pool import in_time
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.search.query import QueryError
+from shardcrawl.pipelines.store import Store
 
 T = TypeVar("T")
 
@@ -64,7 +65,11 @@ class Monitor:
     def status(self, period: str, limit: int) -> Status:
         if period not in PERIODS:
             raise QueryError(f"period must be one of: {', '.join(PERIODS)}.")
-        store = self._stores.get((period, limit), lambda: _attempt(lambda: self._store(period, limit)))
+
+        def read() -> ServedStore:
+            return self._backend.pool.ask(lambda store: self._store(store, period, limit))
+
+        store = self._stores.get((period, limit), lambda: _attempt(read))
         return Status(datetime.now(UTC), *store, *self.frontier(limit))
 
     def frontier(self, limit: int = 20) -> tuple[FrontierReport | None, str | None]:
@@ -83,12 +88,11 @@ class Monitor:
         has_node = any(node.spider == "watch" for node in nodes)
         return Watching(summary, has_node, error, children.is_watching, children.watch_exit_code)
 
-    def _store(self, period: str, limit: int) -> ServedStore:
+    def _store(self, store: Store, period: str, limit: int) -> ServedStore:
         backend = self._backend
-        report = backend.pool.ask(lambda store: report_store(store, backend.config, period, limit))
         return ServedStore(
-            **vars(report),
-            unindexed=max(report.rows - backend.snapshot().checkpoint.last_id, 0),
+            **vars(report_store(store, backend.config, period, limit)),
+            unindexed=backend.snapshot().lacks(store.head()),
             index_error=backend.indexing.error,
             counts_error=backend.counting.error,
         )

@@ -7,13 +7,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.store import open_store
+from shardcrawl.crawler.sites import NewSite, Sites
 from tests.support.items import numbered, record, set_validity
 from tests.support.servers import find_program
 
 PATIENCE_MS = 60_000
-PAGES = ["/", "/?q=redis&valid=1", "/author?name=sample_fox", "/dashboard", "/trends", "/docs", "/missing"]
+PAGES = ["/latest", "/?q=redis&valid=1", "/sites", "/alerts", "/posts", "/dashboard", "/docs"]
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +110,9 @@ def test_filters_and_sorting(visit, address, store):
     page.get_by_label("Valid links only").check()
     search()
     expect(page.get_by_text("No results")).to_be_visible()
+    page.go_back()
+    expect(titles(page)).to_have_count(1)
+    expect(page.get_by_label("Valid links only")).not_to_be_checked()
 
 
 def test_paging_and_export_need_no_script(visit, address):
@@ -127,8 +129,10 @@ def test_paging_and_export_need_no_script(visit, address):
     assert len(download.value.path().read_text("utf-8").splitlines()) == 46
 
 
-def test_language_and_theme_are_remembered(visit, address):
-    page = visit(address, "/?q=notes", color_scheme="dark")
+def test_the_readers_zone_language_and_theme_are_remembered(visit, address):
+    page = visit(address, "/?q=notes", color_scheme="dark", timezone_id="Asia/Shanghai")
+    expect(page.locator(".results time").first).to_have_text("2025-03-01 20:00")
+    expect(page.locator("#zone")).to_have_text("Times are in Asia/Shanghai, UTC+8.")
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.get_by_role("button", name="Light or dark").click()
     page.get_by_role("link", name="中文").click()
@@ -138,9 +142,16 @@ def test_language_and_theme_are_remembered(visit, address):
     expect(page.locator("body")).not_to_have_css("background-color", dark)
 
 
-def test_no_page_is_wider_than_a_phone(visit, address):
+def test_no_page_is_wider_than_a_phone(visit, address, store):
+    long_name = f"{'h' * 60}.example"
+    Sites(store).add([NewSite.at(long_name, "W" * 200, ["g" * 60])])
     page = visit(address, viewport={"width": 360, "height": 640})
-    for path in [titles(page).first.get_attribute("href"), *PAGES, "/trends?by=title", "/trends?by=host"]:
+    for path in [
+        titles(page).first.get_attribute("href"),
+        *PAGES,
+        "/trends?by=title",
+        f"/sites/show?url={long_name}",
+    ]:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
@@ -156,14 +167,6 @@ def test_a_trend_leads_to_its_search_and_the_docs_to_the_api(visit, address):
     with page.expect_response("**/api/items?*") as reply:
         form.get_by_role("button").click()
     assert [item["title"] for item in reply.value.json()["items"]] == ["数据库索引"]
-
-
-def test_the_empty_state_says_how_to_start_and_gives_way_to_the_first_item(visit, open_app, settings):
-    page = visit(str(open_app().base_url))
-    expect(page.get_by_text("shardcrawl crawl site -a start=")).to_be_visible()
-    with open_store(Config(settings)) as store:
-        store.add([record("The first")])
-    expect(titles(page)).to_have_text(["The first"])
 
 
 @pytest.fixture
@@ -213,11 +216,15 @@ def test_the_dashboard_follows_a_live_crawl_with_no_reload(visit, serve, cli, se
     expect(page.locator("#hosts")).to_contain_text("downloading")
     expect(page.locator(".chart g rect").first).to_be_visible()
 
+    page.locator("#shards h2").select_text()
+    page.evaluate("window.link = document.querySelector('.tabs a')")
     slow_site.go_on.set()
     crawl.wait()
     expect(rows).to_have_text("6")
     expect(page.locator("#state")).to_contain_text("no node runs")
     expect(page.locator("#lag td.number")).to_have_text(["up to date", "up to date"])
+
+    assert page.evaluate("[getSelection().toString(), link.isConnected]") == ["Shards", True]
 
     cli.started[0].kill()
     expect(page.get_by_text("The web app does not answer")).to_be_visible()

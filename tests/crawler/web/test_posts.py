@@ -118,3 +118,32 @@ def test_an_alert_is_saved_tested_and_removed_and_its_webhook_may_not_be_private
         assert "tides" in json.loads(site.hits[0].body).values()
     client.post("/api/alerts/remove", json={"name": "tides"})
     assert client.get("/api/alerts").json() == []
+
+
+def test_hide_unhide_and_erase_show_what_they_touch_and_wait_for_a_yes(ids, open_app):
+    client = open_app()
+
+    def change(verb, **order):
+        reply = client.post(f"/api/posts/{verb}", json=order)
+        return reply.json().get("count", reply.status_code)
+
+    assert [change("erase", yes=True), change("erase", host="c.example", yes=True)] == [400, 400]
+    assert change("hide", id="made-up", host="a.example", yes=True) == 404
+    assert change("hide", host="a.example") == 1 and first_words(client, q="tables") == ["Tide"]
+    assert change("hide", id=ids[0], yes=True) == 1 and first_words(client, q="tables") == []
+    assert [item["id"] for item in client.get("/api/hidden").json()] == [ids[1]]
+    assert change("unhide", url="https://a.example/1", yes=True) == 1
+    assert first_words(client, q="tables") == ["Tide"]
+
+    assert "Tide tables" in text(client, "/posts?change=erase&author=Ann", "#preview")
+    assert change("erase", author="Ann", yes=True) == 1
+    assert {client.get(f"/items/{each}").status_code for each in ids[:2]} == {404}
+    assert first_words(client, q="tide") == ["Old", "Moon"]
+
+
+def test_a_reader_sees_no_form_and_makes_the_app_fetch_nothing(ids, open_app):
+    client = open_app(WEB_WRITE=0)
+    for path in ("/latest", "/sites", "/alerts", "/dashboard", f"/items/{ids[1]}"):
+        assert 'method="post"' not in client.get(path).text
+    for path in ("/posts", "/api/hidden"):
+        assert client.get(path, params={"url": "https://a.example/1"}).status_code == 403
