@@ -1,5 +1,6 @@
 """Listens, and runs the app until it is told to stop."""
 
+import os
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,7 +9,7 @@ import uvicorn
 
 from shardcrawl.crawler.web.app import create_app
 from shardcrawl.crawler.web.backend import Backend
-from shardcrawl.crawler.web.guard import Access
+from shardcrawl.crawler.web.guard import Access, refuse_misspelt_token
 from shardcrawl.pipelines import alerts
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, UnavailableError
@@ -22,6 +23,7 @@ _KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies wait, so that they n
 def serve(
     config: Config, host: str, port: int, watch: bool = False, command_line: Mapping[str, str] | None = None
 ) -> None:
+    refuse_misspelt_token(config, os.environ, command_line or {})
     access = Access.from_config(config, host)
     with suppress(UnavailableError):  # An outage passes. A wrong password or a newer format does not.
         open_store(config, read_only=True).close()

@@ -1,7 +1,6 @@
 """`serve`: the web app."""
 
 import argparse
-import os
 
 from shardcrawl.crawler.cli.command import LibraryCommand
 from shardcrawl.pipelines.config import Config
@@ -20,10 +19,8 @@ class Command(LibraryCommand):
 
     def execute(self, config: Config, args: list[str], opts: argparse.Namespace) -> None:
         require_extra("fastapi", "uvicorn", "jinja2", "python_multipart")
-        from shardcrawl.crawler.web.guard import refuse_misspelt_token
         from shardcrawl.crawler.web.server import serve
 
         command_line = dict(pair.split("=", 1) for pair in opts.set)
-        refuse_misspelt_token(config, os.environ, command_line)
         port = config.integer("WEB_PORT") if opts.port is None else opts.port
         serve(config, opts.host or config.text("WEB_HOST"), port, opts.watch, command_line)

@@ -98,7 +98,7 @@ def test_filters_and_sorting(visit, address, store):
         with page.expect_navigation():
             page.get_by_role("button", name="Search").click()
 
-    page.get_by_label("Host").fill("*.example.net")
+    page.get_by_label("Host", exact=True).fill("*.example.net")
     search()
     expect(titles(page)).to_have_text(["数据库索引", "Ｒｅｄｉｓ数据库入门"])
     page.get_by_role("link", name="Last crawled").click()

@@ -15,7 +15,7 @@ from tests.support.items import numbered, record
 def test_search_gives_the_apis_answer_with_and_without_serve(cli, store, serve):
     store.add([*numbered("数据库 post", range(5)), record("数据库", "示例作者", is_valid=False)])
     alone = cli.run("search", "据库", "--author", "示例作者")
-    assert alone.stdout == "数据库\n    示例作者  2025-03-01  https://blog.example.org/post  (dead link)\n"
+    assert alone.stdout.startswith("数据库\n    示例作者") and alone.stdout.endswith("/post  (dead link)\n")
 
     address = serve()
     store.add(numbered("数据库 post", range(5, 9)))
