@@ -35,6 +35,8 @@ class Blog:
     def __init__(self, random, hosts, posts_a_host):
         self.site = Site(self._answer, hosts)
         self.urls = defaultdict(set)  # Each post, and where it stands.
+        self.old_titles = {}  # Each post that was edited since the last crawl, and its title then.
+        self.erased = set()
         self.answers = []  # Each hit, and the name of its trouble or None.
         self.served = {}  # Each post's page, and when it was first sent whole.
         self.landed = Counter()
@@ -57,6 +59,26 @@ class Blog:
     def progress(self):
         """The share of the posts' pages that were sent."""
         return len(self.served) / len(self._post_pages)
+
+    def make_past(self):
+        """Edit and move some posts. Returns each as an earlier crawl saw it, with its URL then."""
+        lone_posts = [post for post, urls in self.urls.items() if len(urls) == 1]
+        past = []
+        for post in self._random.sample(lone_posts, 12):
+            [url] = self.urls[post]
+            if self._random.random() < 0.5:
+                self.old_titles[post] = f"{post.title} (drfat)"
+                past.append((post._replace(title=self.old_titles[post]), url))
+                self.landed["edited post"] += 1
+            else:
+                past.append((post, url.replace("/post/", "/old/")))
+                self.urls[post].add(past[-1][1])
+                self.landed["moved post"] += 1
+        return past
+
+    def forget(self, url):
+        """The post at `url` is erased, so the store must not have it, though the site still does."""
+        self.erased |= {post for post, urls in self.urls.items() if url in urls}
 
     def has_heard(self, agent):
         return any(hit.headers["user-agent"] == agent for hit, _ in self.answers)

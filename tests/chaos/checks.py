@@ -28,8 +28,24 @@ def rows_match_the_sites(rows, urls):
     for row in rows:
         if row.url not in urls.get(Post(row.title, row.author), ()):
             yield f"not on the site: row {row.id}, {row.title!r} by {row.author!r} at {row.url}"
+
+
+def posts_are_whole(store, urls, old_titles):
+    """Each post has all its URLs and versions, and no other row holds any text."""
+    rows = list(store.scan())
     if [row.id for row in rows] != list(range(1, len(rows) + 1)):
         yield "ids have gaps"
+    current = {row.post_id: Post(row.title, row.author) for row in rows if row.is_current}
+    for post_id, stored_urls in store.urls(current).items():
+        post = current[post_id]
+        if post in urls and set(stored_urls) != urls[post]:
+            yield f"wrong URLs: {post.title!r} has {stored_urls}, and stands at {sorted(urls[post])}"
+        earlier = [row.title for row in rows if row.post_id == post_id and not row.is_current]
+        if earlier != ([old_titles[post]] if post in old_titles else []):
+            yield f"wrong versions: {post.title!r} has {earlier}"
+    for row in rows:
+        if row.post_id not in current and (row.title or row.author or row.url):
+            yield f"not erased: row {row.id}, {row.title!r}"
 
 
 def store_verifies(store, moved_to):

@@ -276,13 +276,13 @@ def _move(round, random, kill):
     busy, killed = round.busy, False
     if kill:
         with Proxy(round.rig.mysql.port) as proxy, proxy.losing_reply(b"", random.randint(25, 60)) as sprung:
-            mover = round.start_mover(arguments, proxy.port)
+            mover = round.start_command(arguments, proxy.port)
             while mover.code is None and not sprung.wait(0.01):
                 pass
             busy = round.busy
             killed = round.send(mover, signal.SIGKILL)
     while not round.over.is_set():
-        mover = round.start_mover(arguments, round.proxies["mysql"].port)
+        mover = round.start_command(arguments)
         round.wait(lambda mover=mover: mover.code is not None, to_the_end=True)
         if mover.code == 0:
             round.moved_to = arguments[-1]
@@ -307,3 +307,43 @@ def crash_archive(round, random):
     if round.moved_to == "primary":
         _move(round, random, kill=False)
     return _crash(round, round.rig.archive, random.uniform(0, 2))
+
+
+# Erasing a post, which the sites still have.
+
+
+def _erase(round, random, kill):
+    """Run `erase` until the row is blank. With `kill`, the first is killed once it has begun to write."""
+
+    def ask(question):
+        with contextlib.suppress(UnavailableError), open_store(round.config(), read_only=True) as store:
+            return question(store)
+
+    rows = round.wait(lambda: ask(lambda store: store.rows(show="current")), _PATIENCE_S)
+    if not rows:
+        return False
+    row, busy, killed = random.choice(rows), round.busy, False
+    round.blog.forget(row.url)
+
+    def state():
+        return ask(lambda store: store.get([row.id])[0].state)
+
+    arguments = ["erase", "--id", str(row.id), "--yes"]
+    if kill:
+        eraser = round.start_command(arguments)
+        round.wait(lambda: eraser.code is not None or state() == "erasing", to_the_end=True)
+        killed = round.send(eraser, signal.SIGKILL)
+    while not round.over.is_set() and state() != "erased":
+        eraser = round.start_command(arguments)
+        round.wait(lambda eraser=eraser: eraser.code is not None, to_the_end=True)
+    return busy and (killed or not kill)
+
+
+@fault(holds="erase")
+def erase_post(round, random):
+    return _erase(round, random, kill=False)
+
+
+@fault(holds="erase")
+def kill_erase(round, random):
+    return _erase(round, random, kill=True)

@@ -28,6 +28,7 @@ class Plan:
     posts_a_host: int
     settings: dict
     strikes: list[Strike]
+    has_past: bool  # The store has rows of an earlier crawl. If not, the nodes race to make it.
 
     @property
     def servers(self):
@@ -75,4 +76,5 @@ def make_plan(seed, backend, mounts, only=()):
         Strike(name, 0 if FAULTS[name].at_start else at, random.random())
         for name, at in zip(names, times, strict=True)
     ]
-    return Plan(seed, backend, nodes, hosts, posts, settings, sorted(strikes, key=lambda strike: strike.at))
+    strikes.sort(key=lambda strike: strike.at)
+    return Plan(seed, backend, nodes, hosts, posts, settings, strikes, "kill-starting-node" not in names)

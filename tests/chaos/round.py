@@ -13,7 +13,7 @@ from datetime import datetime
 from random import Random
 
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.store import open_store
+from shardcrawl.pipelines.store import Record, open_store
 from tests.chaos import checks, disk
 from tests.chaos.blog import Blog
 from tests.chaos.faults import FAULTS
@@ -35,7 +35,7 @@ class Round:
         self.blog = Blog(Random(plan.seed), plan.hosts, plan.posts_a_host)
         self.data = folder / "disk"
         self.proxies = {}
-        self.nodes, self.readers, self.movers = [], [], []
+        self.nodes, self.readers, self.commands = [], [], []
         self.moved_to = "primary"
         self.over = threading.Event()
         self.tried, self.landed = collections.Counter(), collections.Counter()
@@ -61,6 +61,7 @@ class Round:
             if any(FAULTS[strike.fault].holds == "archive" for strike in self.plan.strikes):
                 self._archive = self.rig.archive.new_database().rpartition("@")[2]
             with self._recording_errors("the round"):
+                self._store_the_past()
                 self._crawl()
                 self.problems += self._check()
             self.landed += self.blog.landed
@@ -102,8 +103,9 @@ class Round:
     def next_destination(self):
         return self._archive if self.moved_to == "primary" else "primary"
 
-    def start_mover(self, arguments, port):
-        return self._start(self.movers, "move", arguments, STORE_URL=self._store_url(port))
+    def start_command(self, arguments, mysql_port=None):
+        more = {"STORE_URL": self._store_url(mysql_port)} if mysql_port else {}
+        return self._start(self.commands, arguments[0], arguments, **more)
 
     def config(self, **more):
         """For the round's own look at the store and the frontier. It passes no proxy."""
@@ -114,6 +116,11 @@ class Round:
             print(self._time(time.monotonic()), text, file=log)
 
     # Running.
+
+    def _store_the_past(self):
+        if self.plan.has_past:
+            with open_store(self.config()) as store:
+                store.add([Record.create(*post, url, source="page") for post, url in self.blog.make_past()])
 
     def _crawl(self):
         strikes = [threading.Thread(target=self._strike, args=(strike,)) for strike in self.plan.strikes]
@@ -189,7 +196,7 @@ class Round:
             self.problems.append(f"{what} raised {error!r}")
 
     def _processes(self):
-        return self.nodes + self.readers + self.movers
+        return self.nodes + self.readers + self.commands
 
     def _start_node(self):
         self._start(self.nodes, "node", ["crawl", "site", "-a", f"start={' '.join(self.blog.starts)}"])
@@ -222,8 +229,10 @@ class Round:
     def _check(self):
         config, settings = self.config(STORE_LOCK_SECONDS=60), self.plan.settings
         with open_store(config) as store:
-            rows = list(store.scan())
-            yield from checks.rows_match_the_sites(rows, self.blog.urls)
+            rows = list(store.scan(show="current"))
+            kept = {post: urls for post, urls in self.blog.urls.items() if post not in self.blog.erased}
+            yield from checks.rows_match_the_sites(rows, kept)
+            yield from checks.posts_are_whole(store, kept, self.blog.old_titles)
             yield from checks.store_verifies(store, self.moved_to)
             yield from checks.counts_match(store, config, rows)
             yield from checks.search_matches(store, config, rows)

@@ -28,7 +28,7 @@ def landed(output):
 
 
 def test_the_promise_holds_on_sqlite(cli):
-    faults = "kill-before-commit fill-data-dir term-node kill-reader kill-node"
+    faults = "kill-before-commit fill-data-dir term-node kill-reader kill-erase kill-node"
     output = campaign(cli, f"--seed 1 --rounds 2 --backend sqlite --faults {faults}")
     assert "2 of 2 rounds passed" in output
     assert len(landed(output)) >= 2
@@ -38,9 +38,7 @@ def test_the_promise_holds_on_sqlite(cli):
 def test_the_promise_holds_on_redis_and_mariadb(cli):
     find_program("redis-server", "redis-server")
     find_program("mariadbd", "mariadb-server")
-    faults = (
-        "lose-commit-reply kill-move lose-redis-reply crash-mysql kill-node fill-redis-memory crash-redis"
-    )
+    faults = "lose-commit-reply kill-move erase-post lose-redis-reply crash-mysql kill-node fill-redis-memory crash-redis"
     output = campaign(cli, f"--seed 1 --rounds 1 --backend servers --faults {faults}")
     assert "1 of 1 rounds passed" in output
     assert len(landed(output)) >= 2

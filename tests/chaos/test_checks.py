@@ -30,8 +30,8 @@ def store(config):
     [
         ((0, 1, 2), []),
         ((0, 1), ["lost"]),
-        ((0, 2), ["lost", "ids have gaps"]),
-        ((0, 1, 2, 2), ["stored 2 times", "ids have gaps"]),
+        ((0, 2), ["lost"]),
+        ((0, 1, 2, 2), ["stored 2 times"]),
     ],
 )
 def test_rows(store, kept, problems):
@@ -44,6 +44,20 @@ def test_a_row_that_no_site_has(store):
     store.add([Record.create("Slow down", "", "http://a.example/0")])
     [problem] = checks.rows_match_the_sites(store.rows(), URLS)
     assert problem.startswith("not on the site: row 4")
+
+
+def test_posts(store):
+    def problems(urls=URLS, old_titles=None):
+        return [line.partition(":")[0] for line in checks.posts_are_whole(store, urls, old_titles or {})]
+
+    first = next(iter(URLS))
+    assert problems() == []
+    assert problems(URLS | {first: {"http://a.example/0", "http://a.example/old"}}) == ["wrong URLs"]
+    assert problems(old_titles={first: "A draft"}) == ["wrong versions"]
+    store.hide([1])
+    assert problems() == ["not erased"]
+    store.database.execute("DELETE FROM items_0001 WHERE id = 1")
+    assert problems() == ["ids have gaps"]
 
 
 def test_verify(store):
