@@ -41,7 +41,7 @@ $(VENV)/.web: pyproject.toml requirements.txt | $(PYTHON)
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml requirements.txt | $(PYTHON)
-	$(PIP) --editable '.[web,files,dev]'
+	$(PIP) --editable '.[web,files,browser,dev]'
 	@touch $@ $(VENV)/.web
 
 $(VENV)/.stream: pyproject.toml requirements.txt | $(PYTHON)

@@ -23,6 +23,10 @@ services:
     configs:
       - {source: sites, target: /etc/shardcrawl/sites.toml}
 
+  watch:
+    <<: *node
+    command: shardcrawl crawl watch
+
   recheck:
     <<: *node
     command: every 86400 shardcrawl crawl recheck
@@ -33,6 +37,7 @@ services:
     environment:
       <<: *settings
       SHARDCRAWL_WEB_TOKEN: ${WEB_TOKEN:?set it in deploy/.env}
+      SHARDCRAWL_WEB_WRITE: ${WEB_WRITE:-0}  # With 1, whoever has the token can add sites and erase posts.
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["search:/var/lib/shardcrawl"]
 

@@ -19,7 +19,6 @@ _FLAGS = {"1": True, "true": True, "yes": True, "on": True} | dict.fromkeys(
 # These have no default here: that one is set at all has a meaning.
 _SCRAPY_REDIS_NAMES = (
     "REDIS_HOST", "REDIS_PORT", "REDIS_DB", "REDIS_PARAMS", "REDIS_ENCODING", "MAX_IDLE_TIME_BEFORE_CLOSE",
-    "SCHEDULER_PERSIST", "SCHEDULER_FLUSH_ON_START",
 )  # fmt: skip
 _URL_PASSWORD = re.compile(r"(?<=://)([^:/\s]*):\S*@")
 _QUERY_PASSWORD = re.compile(r"(?<=[?&])(password|passwd)=[^&\s]*", re.IGNORECASE)

@@ -114,7 +114,7 @@ class _Held(io.RawIOBase):
         return b"".join(parts)
 
 
-WRITERS: dict[str, Callable[..., None]] = {
+WRITERS = {
     "jsonl": write_jsonl,
     "csv": write_csv,
     "csv-bom": write_csv_with_bom,

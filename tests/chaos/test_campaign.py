@@ -38,7 +38,8 @@ def test_the_promise_holds_on_sqlite(cli):
 def test_the_promise_holds_on_redis_and_mariadb(cli):
     find_program("redis-server", "redis-server")
     find_program("mariadbd", "mariadb-server")
-    faults = "lose-commit-reply kill-move erase-post lose-redis-reply crash-mysql kill-node fill-redis-memory crash-redis"
+    faults = "lose-commit-reply kill-move erase-post lose-redis-reply crash-mysql kill-node"
+    faults += " fill-redis-memory crash-redis"
     output = campaign(cli, f"--seed 1 --rounds 1 --backend servers --faults {faults}")
     assert "1 of 1 rounds passed" in output
     assert len(landed(output)) >= 2
