@@ -49,20 +49,6 @@ DOWNLOADER_MIDDLEWARES = {
     "scrapy.downloadermiddlewares.stats.DownloaderStats": None,
     "shardcrawl.crawler.download.stats.BodyStats": 850,
 }
-# The `site` spider and the node do the work of these themselves, and each costs time on every page.
-SITE_SPIDER_SKIPS = {
-    "DOWNLOADER_MIDDLEWARES_BASE": [
-        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware",
-        "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware",
-    ],
-    "SPIDER_MIDDLEWARES_BASE": [
-        "scrapy.spidermiddlewares.start.StartSpiderMiddleware",
-        "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware",
-        "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware",
-        "scrapy.spidermiddlewares.depth.DepthMiddleware",
-        "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware",
-    ],
-}
 EXTENSIONS = {
     "shardcrawl.crawler.report.metrics.Metrics": 0,
     "scrapy.extensions.logstats.LogStats": None,  # `shardcrawl.crawler.cli.progress` does it.

@@ -16,7 +16,6 @@ from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.rules.file import checked_site
 from shardcrawl.crawler.sites.site import GROUP_LENGTH, Mode, NewSite, Site
 from shardcrawl.pipelines.config import hide_passwords
-from shardcrawl.pipelines.decoding import decode
 from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.transfer.formulas import escape, unescape
 
@@ -55,6 +54,8 @@ def read_list(data: bytes | str, name: str = "") -> SiteList:
 
     Raises `ConfigError` if the file as a whole cannot be read.
     """
+    from shardcrawl.pipelines.decoding import decode  # It is slow to load, and every crawl imports this file.
+
     shown = name or "The list"
     if len(data) > MAX_BYTES:
         raise ConfigError(f"{shown} is over {MAX_BYTES // 2**20} MB. Split it.")

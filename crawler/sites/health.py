@@ -58,6 +58,7 @@ class Cause(Enum):
         "It refuses the crawler with {detail}.",
         "Ask its owner for access, and put the `headers` or `cookies` in its rule.",
     )
+    RULE_UNUSABLE = State.BLOCKED, "Its rule cannot be used: {detail}", "Correct that, and poll it again."
     BLOCKED_IF = State.BLOCKED, "Its rule's `blocked_if` matches.", _ASK_LESS
     CHALLENGE = (
         State.BLOCKED,

@@ -142,8 +142,7 @@ class Sites:
         page = canonical(url)
         if page is None:
             return None
-        labels = bare_host(page).split(".")
-        hosts = [".".join(labels[first:]) for first in range(len(labels))]
+        hosts = _domains(page)
         only_ruled = " AND rule != ''" if ruled else ""
         near = self._select(f"WHERE host IN ({places(hosts)}){only_ruled} ORDER BY site", hosts)
         place = key_of(page) + "/"
@@ -157,6 +156,12 @@ class Sites:
         """The rule of a page's site, if it has one of its own."""
         site = self.covering(url, ruled=True)
         return site.rule if site else None
+
+    def rules_for(self, urls: Iterable[str]) -> dict[str, SiteRule]:
+        """Like `rule_for`, for many pages of which few have a rule."""
+        ruled = {host for (host,) in self._query("SELECT DISTINCT host FROM sites WHERE rule != ''")}
+        near = (url for url in urls if ruled and not ruled.isdisjoint(_domains(url)))
+        return {url: rule for url in near if (rule := self.rule_for(url))}
 
     def page(
         self,
@@ -280,6 +285,14 @@ class Sites:
 
 
 def _merged(site: Site, new: NewSite, trusted: bool) -> Site:
+    if new.rule and not trusted and new.rule != site.rule:
+        # It could send this machine's secrets away, or reach its network.
+        adds_starts = site.trusted and new.rule.start != site.rule.start
+        if adds_starts or new.rule.proxy or "${" in new.rule.to_json():
+            raise ConfigError(
+                f"The rule for {site.key} has a proxy, a ${{NAME}} or other start URLs. "
+                "Import it with `shardcrawl sites import`."
+            )
     mode = Mode.WATCHED if site.mode is Mode.CRAWLED else site.mode
     return replace(
         site,
@@ -292,6 +305,12 @@ def _merged(site: Site, new: NewSite, trusted: bool) -> Site:
         feed=site.feed if site.trusted and not trusted else site.feed or new.feed,
         rule_json=new.rule.to_json() if new.rule else site.rule_json,
     )
+
+
+def _domains(url: str) -> list[str]:
+    """The URL's host, and each domain above it."""
+    labels = bare_host(url).split(".")
+    return [".".join(labels[first:]) for first in range(len(labels))]
 
 
 def _where(

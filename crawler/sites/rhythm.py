@@ -15,7 +15,7 @@ MEMORY_S = 40 * DAY_S  # What happened this long ago counts 1/e as much.
 # The recent rate is kept over two spans, counted in budget intervals so that they suit any pace. The short
 # one notices a burst, and the long one a change of habit.
 RECENT_SPANS = (0.5, 12.0)
-RECENT_SHARES = (0.05, 0.35)  # Their parts in the expected rate. The rest is the long-run rate's.
+RECENT_SHARES = (0.1, 0.35)  # Their parts in the expected rate. The rest is the long-run rate's.
 _PRIOR_POSTS = 0.5  # A site of which nothing is known is taken to have posted this much,
 _PRIOR_INTERVALS = 4  # in this many budget intervals.
 _DAY_PRIOR = 1.0  # The posts that an hour needs before it counts more than the site's mean.
@@ -81,10 +81,13 @@ class Rhythm:
         """Posts a second, as they were seen."""
         return sum(self.posts) / (sum(self.seconds) or 1)
 
+    def usual_rate(self, interval_s: float) -> float:
+        """The posts a second to expect in the long run. Never 0."""
+        return (sum(self.posts) + _PRIOR_POSTS) / (sum(self.seconds) + _PRIOR_INTERVALS * interval_s)
+
     def level(self, interval_s: float) -> float:
         """The posts a second to expect next, in an hour of shape 1."""
-        usual = (sum(self.posts) + _PRIOR_POSTS) / (sum(self.seconds) + _PRIOR_INTERVALS * interval_s)
-        level = usual
+        level = usual = self.usual_rate(interval_s)
         for share, posts, seconds in zip(RECENT_SHARES, self.recent_posts, self.recent_seconds, strict=True):
             if seconds:
                 level += share * (posts / seconds - usual)

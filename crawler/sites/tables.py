@@ -4,7 +4,7 @@ sites          One row a site: what the user gave, its health, and when it is du
 site_groups    Which groups a site is in.
 site_memories  What polls have taught of a site: a `Memory` as JSON.
 site_errands   Pages to queue later: revisits of young posts, and the backlog of a paused site.
-site_lock      One row. Every writer locks it first, so writers take turns and never deadlock.
+site_lock      One row, with the budget that the due times were planned for. Every writer locks it first.
 """
 
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def _first_tables(database: Database) -> None:
         f"id BIGINT NOT NULL PRIMARY KEY, {key}, due_at DOUBLE, task MEDIUMTEXT NOT NULL",
         {"site_errands_due": "due_at", "site_errands_site": "site"},
     )
-    create("site_lock", "id INT NOT NULL PRIMARY KEY", {})
+    create("site_lock", "id INT NOT NULL PRIMARY KEY, interval_s DOUBLE", {})
     database.execute(database.upsert_sql("site_lock", ["id"]), [1])
 
 

@@ -1,12 +1,14 @@
-"""Which links of a page the `site` spider queues, and what they carry."""
+"""Which links of a page are queued, and what they carry."""
 
 from collections import Counter
+from collections.abc import Iterable
+from datetime import date, datetime
 from typing import Any
 
 from scrapy import Request, Spider
 
 from shardcrawl.crawler.download.limits import may_be_sitemap
-from shardcrawl.crawler.extract import NextRequest, Page, PageKind, traps
+from shardcrawl.crawler.extract import Item, NextRequest, Page, PageKind, traps
 from shardcrawl.crawler.extract.urls import canonical, path_and_query, skip_cause
 from shardcrawl.crawler.frontier.base import Task
 from shardcrawl.crawler.frontier.naming import fingerprint
@@ -20,71 +22,106 @@ from shardcrawl.pipelines.hosts import origin_of
 
 # Meta keys. They are stored with every queued link, so they are short.
 TRAIL = "t"  # See `shardcrawl.crawler.extract.traps`.
-ENTRY = "e"  # The feed entry that led here: title, authors, and whether it stands in for a missing page.
+ENTRY = "e"  # The feed entry that led here: title, authors, whether it stands in for its page, and its date.
 GUESS = "g"  # Nothing says that this URL exists.
+ARCHIVE = "a"  # It was found in a site's first crawl, so it is no news.
 
 _NO_LIMIT = 2**62
 
 
-def task_for(request: NextRequest, meta: dict[str, Any], spider: Spider) -> Task:
+def task_for(request: NextRequest, meta: dict[str, Any], spider: Spider, priority: int = 0) -> Task:
     key = request_key(*request)
     if key == request.url:
-        return codec.link_task(request.url, codec.dumps(meta))
-    whole = Request(request.url, method=request.method, body=request.body, meta=meta | {"verbatim_url": True})
+        return codec.link_task(request.url, codec.dumps(meta))._replace(priority=priority)
+    meta = meta | {"verbatim_url": True}
+    whole = Request(request.url, method=request.method, body=request.body, meta=meta, priority=priority)
     return codec.request_task(whole, spider, fingerprint(key), force=False)
+
+
+def entry_of(request: Request) -> tuple[Item | None, bool]:
+    """The feed entry that led to a request, and whether it stands in for a page that gives nothing."""
+    if ENTRY not in request.meta:
+        return None, False
+    title, authors, stands_in, *dates = request.meta[ENTRY]
+    published_at = None
+    if dates:
+        published_at = (datetime if "T" in dates[0] else date).fromisoformat(dates[0])
+    return Item(title, authors, first_url(request), published_at), stands_in
+
+
+def first_url(request: Request) -> str:
+    """The URL that was queued, before any redirect."""
+    return str(request.meta.get("redirect_urls", [request.url])[0])
 
 
 class Follower:
     def __init__(self, node: Node) -> None:
-        self.subdomains: Counter[str] = (
-            Counter()
-        )  # Skipped links, by the `hosts` entry that would let them in.
+        # Skipped links, by the `hosts` entry that would let them in.
+        self.subdomains: Counter[str] = Counter()
         self._node = node
         self._max_depth = node.config.integer("DEPTH_LIMIT") or _NO_LIMIT
         self._max_url_length = node.config.integer("URLLENGTH_LIMIT") or _NO_LIMIT
         self._refused = SeenCache(20_000)
 
-    def queue(self, page: Page, request: Request, job: Job, plan: Plan) -> None:
-        rule, is_start = plan.rule, bool(request.meta.get("is_start_request"))
-        # A rule with `item` and `next` names the way through its listings.
-        links = [] if rule.item and rule.next and not rule.follow else page.links
+    def follow_all(
+        self, page: Page, request: Request, job: Job, meta: dict[str, Any], priority: int, *, is_start: bool
+    ) -> None:
+        """Queue all that a page leads to. Each task carries `meta`."""
+        rule = job.plan.rule
+        links = links_of(page, job.plan)
         seeks_sitemaps = is_start and not rule.item and page.kind not in (PageKind.FEED, PageKind.SITEMAP)
         if seeks_sitemaps:
             links = list(dict.fromkeys([*links, *filter(None, map(canonical, job.sitemaps))]))
-        links = self._wanted(self._node.leases.seen.unseen(links), page, plan)
+        links = self.wanted(self._node.unseen(links), page, job.plan)
         onward = traps.onward(request.meta.get(TRAIL), request.url, page, links, self._max_depth)
         self._node.counts.skip_all(onward.skipped)
-        meta: dict[str, Any] = {TRAIL: onward.trail}
-        meta_json = codec.dumps(meta) if onward.links else ""
-        entries = {entry.url: entry for entry in page.entries}
-        for link in onward.links:
-            if entry := entries.get(link):
-                # A feed found on the way races with the pages that link to the same posts. If its authors
-                # filled in, the key would depend on who won.
-                hint = [entry.title, entry.authors if is_start else [], is_start]
-                job.follow(codec.link_task(link, codec.dumps(meta | {ENTRY: hint})), link)
-            else:
-                job.follow(codec.link_task(link, meta_json), link)
+        meta_on = meta | {TRAIL: onward.trail}
+        follow_links(onward.links, page, job, meta_on, priority, is_named=is_start)
         for following in onward.next:
             if rule.refusal(following.url, follow=False) is None:
-                job.follow(task_for(following, meta, self._node.spider), request_key(*following))
+                job.follow(task_for(following, meta_on, self._node.spider, priority), request_key(*following))
         if seeks_sitemaps and not job.sitemaps and path_and_query(request.url) == ("/", ""):
             guess = f"{origin_of(request.url)}/sitemap.xml"
             if rule.in_scope(guess):
-                job.follow(codec.link_task(guess, codec.dumps({GUESS: 1})), guess)
+                follow_links([guess], page, job, meta | {GUESS: 1}, priority)
 
-    def _wanted(self, links: list[str], page: Page, plan: Plan) -> list[str]:
+    def wanted(self, links: list[str], page: Page, plan: Plan) -> list[str]:
         """The links in scope and within the limits. Each of the others is counted once."""
         wanted = []
-        rule, key = plan.rule, plan.key
-        for _, link in self._refused.unseen([(key, link) for link in links]):
+        rule, plan_id = plan.rule, plan.id
+        for _, link in self._refused.unseen([(plan_id, link) for link in links]):
             leads_to_pages = rule.follow and (link == page.redirect or may_be_sitemap(link))
             cause = rule.refusal(link, follow=not leads_to_pages) or skip_cause(link, self._max_url_length)
             if cause is None:
                 wanted.append(link)
                 continue
-            self._refused.add([(key, link)])
+            self._refused.add([(plan_id, link)])
             self._node.counts.skip(cause)
             if cause == "subdomain":
                 self.subdomains[rule.subdomain_pattern(link)] += 1
         return wanted
+
+
+def links_of(page: Page, plan: Plan) -> list[str]:
+    """A rule with `item` and `next` names the way through its listings, so their links are left alone."""
+    rule = plan.rule
+    return [] if rule.item and rule.next and not rule.follow else page.links
+
+
+def follow_links(
+    links: Iterable[str], page: Page, job: Job, meta: dict[str, Any], priority: int, *, is_named: bool = False
+) -> None:
+    """Queue some of a page's links. `is_named` says that the user gave the page's URL."""
+    meta_json = codec.dumps(meta)
+    entries = {entry.url: entry for entry in page.entries}
+    for link in links:
+        own_json = meta_json
+        if entry := entries.get(link):
+            # A feed found on the way races with the pages that link to the same posts. If its authors
+            # filled in, the key would depend on who won.
+            hint = [entry.title, entry.authors if is_named else [], is_named]
+            if entry.published_at:
+                hint.append(entry.published_at.isoformat())
+            own_json = codec.dumps(meta | {ENTRY: hint})
+        task = codec.link_task(link, own_json)
+        job.follow(task._replace(priority=priority) if priority else task, link)

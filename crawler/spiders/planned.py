@@ -1,23 +1,24 @@
 """What the project's spiders share: requests that follow a site's plan."""
 
 from collections.abc import Hashable
+from datetime import UTC, datetime
 from functools import cached_property
 
 from scrapy import Request, Spider
 from scrapy.http import Response
 
 from shardcrawl.crawler.download.limits import PAGES_ONLY, may_be_sitemap
-from shardcrawl.crawler.extract import Headers, Limits
+from shardcrawl.crawler.download.pages import add_rule
+from shardcrawl.crawler.download.pages import page_headers as page_headers
+from shardcrawl.crawler.extract import Item, Limits, Page, read
 from shardcrawl.crawler.extract.urls import canonical
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.hooks import FrontierSpider, forget_proxy
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.origins import ROBOTS_FOR
 from shardcrawl.crawler.spiders.plans import Plan, Plans
+from shardcrawl.crawler.spiders.store_thread import StoreThread
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.hosts import origin_of
-
-_HEADERS = (b"Content-Type", b"X-Robots-Tag", b"Refresh", b"Link")
 
 
 def request_key(url: str, method: str, body: str) -> str:
@@ -25,14 +26,10 @@ def request_key(url: str, method: str, body: str) -> str:
     return url if method == "GET" and not body else f"{method} {url} {body}"
 
 
-def page_headers(response: Response) -> Headers:
-    # Straight from the dictionary: `getlist` normalises the name anew at each call.
-    values = (dict.get(response.headers, name) for name in _HEADERS)
-    return Headers(*(b"\n".join(value).decode("latin-1") if value else "" for value in values))
-
-
 class PlannedSpider(FrontierSpider):
     """A plan's headers, cookies and proxy go on a request just before it is sent, and are never stored."""
+
+    keep_all = False  # Listings are stored too.
 
     @cached_property
     def config(self) -> Config:
@@ -40,14 +37,22 @@ class PlannedSpider(FrontierSpider):
 
     @cached_property
     def plans(self) -> Plans:
-        return Plans(self.node)
+        return Plans(self.node, self.store_thread if self.uses_store else None)
+
+    @cached_property
+    def store_thread(self) -> StoreThread:
+        return StoreThread(self.config)
+
+    @property
+    def uses_store(self) -> bool:
+        return True
 
     @cached_property
     def limits(self) -> Limits:
         return Limits(self.config.integer("MAX_LINKS_PER_PAGE", 1), self.config.integer("SITEMAP_MAXSIZE", 1))
 
     async def plan_for(self, request: Request, job: Job) -> Plan | None:
-        return await self.plans.get(job.lease.site)
+        return await self.plans.of(job.lease)
 
     def identify(self, request: Request, spider: Spider) -> tuple[int, Hashable]:
         key = request_key(
@@ -64,16 +69,24 @@ class PlannedSpider(FrontierSpider):
         if plan is None:
             return
         job.delay_ms = plan.delay_ms_for(job.delay_ms)
-        headers, cookies, proxy = plan.access
-        if proxy:
-            request.meta["proxy"] = proxy
-        if request.body:
-            request.headers.setdefault("Content-Type", plan.rule.content_type)
-        if (headers or cookies) and plan.rule.on_site(canonical(request.url) or origin_of(request.url) + "/"):
-            request.headers.update(headers)
-            request.cookies = [{"name": name, "value": value, "path": "/"} for name, value in cookies.items()]
-            if cookies:  # For when COOKIES_ENABLED is off. Otherwise the middleware writes it anew.
-                request.headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in cookies.items())
+        add_rule(request, plan.rule, plan.access)
+
+    async def read_page(self, response: Response, job: Job | None, hint: Item | None = None) -> Page | None:
+        """Read an answer by the job's plan. None means that the page comes again, so nothing is done."""
+        plan: Plan | None = job.plan if job else None
+        request = response.request or Request(response.url)
+        return read(
+            response.body,
+            response.url,
+            page_headers(response),
+            plan.rule if plan else None,
+            plan.keep_all if plan else self.keep_all,
+            hint=hint,
+            method=request.method,
+            request_body=request.body.decode(errors="replace"),
+            limits=self.limits,
+            fetched_at=datetime.now(UTC),
+        )
 
     async def unprepare(self, request: Request, job: Job) -> None:
         await super().unprepare(request, job)

@@ -2,39 +2,48 @@
 
 import json
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+
+from cachetools import LRUCache, TTLCache
 
 from shardcrawl.crawler.extract.rules import Access, SiteRule
 from shardcrawl.crawler.extract.urls import path_and_query
-from shardcrawl.crawler.frontier.base import Frontier
+from shardcrawl.crawler.frontier import notes
+from shardcrawl.crawler.frontier.base import Frontier, Lease
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.node import Node
-from shardcrawl.pipelines.errors import FormatError
+from shardcrawl.crawler.spiders.store_thread import Batcher, StoreThread
 from shardcrawl.pipelines.hosts import site_of
 
-_VERSION = 1
 _CACHE_S = 30
 _CACHE_SIZE = 10_000
+_BORROWED = "moved-"  # Begins the id of a borrowed plan.
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What the node that started a site asked for. The latest start wins."""
+    """What the node that started a site asked for."""
 
     rule: SiteRule
     keep_all: bool
     delay_ms: int  # That node's DOWNLOAD_DELAY. No other node goes faster.
+    is_borrowed: bool = False  # The rule is that of a start URL which redirects here.
 
     @cached_property
-    def text(self) -> str:
-        fields = {"rule": self.rule.to_json(), "keep_all": self.keep_all, "delay_ms": self.delay_ms}
-        return json.dumps({"version": _VERSION} | fields)
+    def stored(self) -> notes.StoredPlan:
+        return notes.StoredPlan(self.rule.to_json(), self.keep_all, self.delay_ms)
 
     @cached_property
-    def key(self) -> str:
-        """Its note's name. Many start URLs share one plan, and one note."""
-        return f"plan:{fingerprint(self.text)}"
+    def id(self) -> str:
+        """Many start URLs share one plan, and one note."""
+        return f"{_BORROWED if self.is_borrowed else ''}{fingerprint(json.dumps(asdict(self.stored)))}"
+
+    @cached_property
+    def has_own_rule(self) -> bool:
+        """False for bare start URLs, also with `-a follow`."""
+        return not self.is_borrowed and self.rule != SiteRule(self.rule.start, follow=self.rule.follow)
 
     @cached_property
     def access(self) -> Access:
@@ -46,21 +55,25 @@ class Plan:
             return replace(self.rule, headers=others, cookies=self.rule.cookies | {"": whole}).access()
         return self.rule.access()
 
-    @classmethod
-    def from_text(cls, text: str) -> "Plan":
-        fields = json.loads(text)
-        if fields["version"] > _VERSION:
-            raise FormatError("A site in the frontier was started by a newer release. Upgrade this node.")
-        return cls(SiteRule.from_json(fields["rule"]), fields["keep_all"], fields["delay_ms"])
+    def moved_to(self, url: str) -> "Plan":
+        """For the host that a start URL redirects to. It gets the rule, but none of its secrets."""
+        rule = replace(self.rule, start=[url], hosts=[], headers={}, cookies={})
+        return replace(self, rule=rule, is_borrowed=True)
+
+    @cached_property
+    def first_starts(self) -> dict[str, str]:
+        """The first start URL on each host, by the host's `site_of` name."""
+        return {site_of(url): url for url in reversed(self.rule.start)}
 
     def site_name(self, host: str) -> str:
         """Several rules may share a host, each for the part of it where it starts."""
-        return host + self._parts.get(host, "")
+        if self._is_bare or host not in self.first_starts:
+            return host
+        return host + "?".join(path_and_query(self.first_starts[host])).rstrip("/?")
 
     @cached_property
-    def _parts(self) -> dict[str, str]:
-        starts = [] if self.rule == SiteRule(self.rule.start) else self.rule.start
-        return {site_of(url): "?".join(path_and_query(url)).rstrip("/?") for url in reversed(starts)}
+    def _is_bare(self) -> bool:
+        return self.rule == SiteRule(self.rule.start)
 
     def delay_ms_for(self, own_delay_ms: int) -> int:
         """A rule's `delay` holds on every node. Without one, the longer DOWNLOAD_DELAY does."""
@@ -68,52 +81,77 @@ class Plan:
 
 
 class Plans:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._by_key: dict[str, Plan] = {}
-        self._by_site: dict[str, tuple[float, Plan | None]] = {}
-        self._generation = ""
+    """`store` holds the list of sites. It is None in a crawl that stores nothing."""
 
-    async def share(self, plan: Plan, sites: dict[str, str]) -> None:
-        """`sites` maps the `site_of` name of each start host to the name of its site."""
+    def __init__(self, node: Node, store: StoreThread | None) -> None:
+        self._node = node
+        self._store = store
+        self._by_id: LRUCache[str, Plan] = LRUCache(_CACHE_SIZE)
+        self._by_run: TTLCache[tuple[str, int], Plan | None] = TTLCache(_CACHE_SIZE, _CACHE_S, time.monotonic)
+        self._read = Batcher(self.shared)
+        self._read_listed = Batcher(self.listed)
+
+    async def share(self, plans: Iterable[tuple[Plan, str]]) -> None:
+        """Each plan comes with the `site_of` name of a host that it starts on."""
+        stored, by_site, by_host = {}, {}, {}
+        for plan, host in plans:
+            stored[plan.id] = plan.stored
+            site = plan.site_name(host)
+            by_site[site] = notes.PlanId(plan.id)
+            if site != host:
+                by_host[host] = notes.PlanId(plan.id)
 
         def write(frontier: Frontier) -> None:
-            frontier.put_note(plan.key, plan.text)
-            for host, site in sites.items():
-                frontier.put_note(f"site:{site}", plan.key)
-                if host != site:
-                    frontier.put_note(f"host:{host}", plan.key)
+            notes.PLAN.put_many(frontier, stored)
+            notes.SITE_PLAN.put_many(frontier, by_site)
+            notes.HOST_PLAN.put_many(frontier, by_host)
 
         await self._node.call(write)
-        self._by_site.clear()
+        self._by_run.clear()
 
-    async def get(self, site: str) -> Plan | None:
-        """The plan of a lease's site, or the last plan that started on a host, by its `site_of` name."""
-        generation = self._node.leases.generation
-        if generation != self._generation or len(self._by_site) >= _CACHE_SIZE:
-            self._by_site, self._generation = {}, generation
-        expires_at, plan = self._by_site.get(site, (0.0, None))
-        if time.monotonic() > expires_at:
-            plan = await self._node.call(lambda frontier: self._read(frontier, site))
-            self._by_site[site] = (time.monotonic() + _CACHE_S, plan)
-        return plan
+    async def of(self, lease: Lease) -> Plan | None:
+        return await self._cached(lease.site, lease.run)
+
+    async def shared(self, sites: Sequence[str]) -> list[Plan | None]:
+        """The plan of each site, or the last that started on a part of that host."""
+
+        def read(frontier: Frontier) -> list[Plan | None]:
+            ids = notes.SITE_PLAN.get_many(frontier, sites)
+            unknown = [site for site, found in zip(sites, ids, strict=True) if not found]
+            by_host = dict(zip(unknown, notes.HOST_PLAN.get_many(frontier, unknown), strict=True))
+            found = (own or by_host[site] for site, own in zip(sites, ids, strict=True))
+            return [self._load(frontier, each.id) if each else None for each in found]
+
+        return await self._node.call(read)
+
+    async def listed(self, urls: Sequence[str]) -> list[SiteRule | None]:
+        """The rule that the list of sites has for each page."""
+        rules = await self._store.on_sites(lambda sites: sites.rules_for(urls)) if self._store else {}
+        return [rules.get(url) for url in urls]
 
     async def covering(self, url: str, *, fresh: bool = False) -> Plan | None:
-        """The last plan that started on the host of `url`, or one for a domain above that includes it."""
+        """By the rule of the page's site in the list; else the last plan for its host or a domain above."""
         if fresh:
-            self._by_site.clear()
+            self._by_run.clear()
         site = site_of(url)
-        plan = await self.get(site)
+        plan = await self._cached(site, 0)
         while plan is None and site.count(".") > 1:
             site = site.partition(".")[2]
-            above = await self.get(site)
+            above = await self._cached(site, 0)
             plan = above if above and above.rule.on_site(url) else None
+        if rule := await self._read_listed(url):
+            return replace(plan or Plan(rule, False, 0), rule=rule, is_borrowed=False)
         return plan
 
-    def _read(self, frontier: Frontier, site: str) -> Plan | None:
-        key = frontier.note(f"site:{site}") or frontier.note(f"host:{site}") or ""
-        if key not in self._by_key and (text := key and frontier.note(key)):
-            if len(self._by_key) >= _CACHE_SIZE:
-                self._by_key.clear()
-            self._by_key[key] = Plan.from_text(text)
-        return self._by_key.get(key)
+    async def _cached(self, site: str, run: int) -> Plan | None:
+        try:
+            return self._by_run[site, run]
+        except KeyError:
+            plan = self._by_run[site, run] = await self._read(site)
+            return plan
+
+    def _load(self, frontier: Frontier, plan_id: str) -> Plan | None:
+        if plan_id not in self._by_id and (stored := notes.PLAN.get(frontier, plan_id)):
+            rule, is_borrowed = SiteRule.from_json(stored.rule), plan_id.startswith(_BORROWED)
+            self._by_id[plan_id] = Plan(rule, stored.keep_all, stored.delay_ms, is_borrowed)
+        return self._by_id.get(plan_id)

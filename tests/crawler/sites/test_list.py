@@ -9,7 +9,7 @@ from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, FormatError
 from shardcrawl.pipelines.store import open_store
 
-OPML = """<?xml version="1.0" encoding="GB2312"?>
+OPML = """<?xml version="1.0"?>
 <opml version="1.0"><head><title>Subscriptions</title></head><body>
 <outline text="科技"><outline title="Q&A">
   <outline type="rss" text="Tom &amp; Jerry" xmlUrl="https://a.example/feed?x=1&copy=2" htmlUrl="https://a.example/"/>
@@ -36,7 +36,7 @@ def keys(found):
 
 
 def test_opml_is_read_as_feed_readers_write_it():
-    found = read_list(OPML.encode("gb18030"), "feeds.opml")
+    found = read_list(OPML.encode("utf-8-sig"), "feeds.opml")
     assert found.sites == [
         NewSite("https://a.example/", "Tom & Jerry", ("科技", "Q&A"), "https://a.example/feed?x=1&copy=2"),
         NewSite("http://www.a.example/", "Second section", (), "http://a.example/second.xml"),

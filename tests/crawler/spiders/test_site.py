@@ -257,6 +257,72 @@ def test_a_start_url_may_move_to_another_host_but_a_link_may_not(cli):
     assert "127.0.0.3" not in {hit.host for hit in site.hits}
 
 
+def test_a_sites_own_rule_wins_over_a_redirect_a_bare_url_and_a_later_command(cli):
+    paths = [f"/post/{n}" for n in range(8)]
+    pages = {"/": listing([*paths, "/private"])} | {path: post(path[-1]) for path in paths}
+    with Site(hosts=2) as site:
+        site.pages = lambda hit: (
+            pages.get(hit.path) if hit.host == "127.0.0.2" else redirect(site.url(host=2))
+        )
+        (cli.folder / "sites.toml").write_text(
+            f'[[site]]\nstart = "{site.url(host=2)}"\ndelay = 0.2\ndeny = "private"\n'
+            f'[[site]]\nstart = "{site.url()}"\ndelay = 0.01\n'
+        )
+        first = start_crawl(cli, site.url("/post/0", host=2), "sites=sites.toml", ROBOTSTXT_OBEY=0)
+        wait_until(lambda: site.paths("/post/"))
+        crawl(cli, site.url(host=2), ROBOTSTXT_OBEY=0, RESTART_SECONDS=0)
+        first.wait()
+    assert titles(cli) == post_titles(range(8))
+    assert min(site.gaps(host=2)) >= 0.2 and not site.paths("/private")
+
+
+def test_a_new_post_is_fetched_before_the_backlog_of_an_earlier_start(cli, frontier_url):
+    cli.settings = {"REDIS_URL": frontier_url, "DOWNLOAD_DELAY": 0.05, "RESTART_SECONDS": 0}
+    old = [f"/post/{n}" for n in range(2000)]
+    with Site({"/": listing(old)} | {path: post(path[6:]) for path in old}) as site:
+        for wanted in ("/post/1", "/post/new"):
+            site.hits = []
+            node = start_crawl(cli, site.url())
+            wait_until(lambda wanted=wanted: f"Post number {wanted[6:]}" in titles(cli))
+            node.process.terminate()
+            node.wait()
+            site.pages |= {"/": listing([*old, "/post/new"]), "/post/new": post("new")}
+    assert [hit.path for hit in site.hits if hit.path != "/robots.txt"].index("/post/new") <= 3
+    assert [row.title for row in rows(cli) if not row.is_archive] == ["Post number new"]
+
+
+def test_each_start_url_has_a_health_and_the_summary_names_those_that_failed(cli):
+    answers = [post(1), Reply(status=404), Reply(status=403), listing([])]
+    with Site(lambda hit: answers[int(hit.host[-1]) - 1] if hit.path == "/" else None, hosts=4) as site:
+        urls = [site.url(host=number) for number in range(1, 5)]
+        log = crawl(cli, " ".join(urls)).stderr
+    assert [url for url in urls if f"{url} failed" in log] == urls[1:3]
+    listed = json.loads(cli.run("sites", "list", "--json").stdout)
+    assert [each["state"] for each in listed] == ["fine", "down", "blocked", "no posts found"]
+    assert {each["mode"] for each in listed} == {"crawled"}
+
+
+def test_a_thread_has_its_own_url_and_entries_that_share_a_link_are_a_post_each(cli):
+    def answer(hit):
+        if hit.path.startswith("/thread/7"):
+            replies = [f"/thread/7?post={n}" for n in range(30, 45)]
+            return page("A thread", "Writer A", replies, '<link rel="canonical" href="/thread/7">')
+        entries = [(f"Release {n}", "Team", site.url("/changes")) for n in range(2)]
+        entries += [(f"Note {n}", "Team", site.url(f"/notes#n{n}")) for n in range(2)]
+        return {"/": listing(["/thread/7?post=36", "/feed"]), "/feed": rss(*entries)}.get(hit.path)
+
+    with Site(answer) as site:
+        log = crawl(cli, site.url()).stderr
+    assert sorted((row.title, row.url.removeprefix(site.url(""))) for row in rows(cli)) == [
+        ("A thread", "/thread/7"),
+        ("Note 0", "/notes#n0"),
+        ("Note 1", "/notes#n1"),
+        ("Release 0", "/changes"),
+        ("Release 1", "/changes"),
+    ]
+    assert "misread" not in log
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_a_start_file_as_people_save_it(tmp_path, encoding):
     path = tmp_path / "starts.txt"

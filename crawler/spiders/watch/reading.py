@@ -1,0 +1,144 @@
+"""Reading a source's page: what it shows, which of that is new, and whether it leaves a gap."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from scrapy import Request, Spider
+
+from shardcrawl.crawler.download.limits import may_be_sitemap
+from shardcrawl.crawler.extract import Item, NextRequest, Page, PageKind
+from shardcrawl.crawler.frontier.naming import fingerprint
+from shardcrawl.crawler.node.job import Job
+from shardcrawl.crawler.sites import Site
+from shardcrawl.crawler.sites.polling import Answer, Order
+from shardcrawl.crawler.sites.sources import MAX_WINDOW, Rank, digest, discover, next_page, rank_of
+from shardcrawl.crawler.spiders.following import ARCHIVE, Follower, follow_links, links_of, task_for
+from shardcrawl.crawler.spiders.posts import listed_items
+from shardcrawl.crawler.spiders.watch.tasks import BACKLOG, FOUND_BY, FRESH, LATEST, WALK
+from shardcrawl.crawler.spiders.witness import unix_time
+
+# Of a source's first window, so many links count as the site's latest. The rest is its archive.
+_LATEST = {Rank.FEED: 20, Rank.NEWS_SITEMAP: 20, Rank.LISTING: 50, Rank.SITEMAP: 0}
+_MAX_WALK_PAGES = 50
+_MAX_SKIPPED = 500
+
+
+class Shown(NamedTuple):
+    """One thing that a source shows: a link to fetch, or an item to store as it is."""
+
+    digest: int
+    link: str
+    item: Item | None  # Beside a link, this is the feed's entry.
+
+
+class SourcePage:
+    def __init__(
+        self, page: Page, request: Request, job: Job, site: Site, follower: Follower, spider: Spider
+    ):
+        self._page = page
+        self._request = request
+        self._job = job
+        self._site = site
+        self._follower = follower
+        self._spider = spider
+        self._shown = self._read_window()
+
+    def poll(self, answer: Answer) -> list[Item]:
+        """Fill in the answer, and queue the new links. Returns the new items that have no page to fetch."""
+        page, order, shown = self._page, answer.order, self._shown[:MAX_WINDOW]
+        answer.rank = rank_of(page)
+        # A sitemap has no order, so a part of it says nothing. Nor does a list of other sitemaps.
+        if answer.rank is Rank.SITEMAP and (
+            len(self._shown) > MAX_WINDOW or all(map(may_be_sitemap, page.links))
+        ):
+            shown = []
+        answer.window = [each.digest for each in shown]
+        answer.dates = {each.digest: unix_time(each.item.published_at) for each in shown if each.item}
+        if answer.rank is Rank.LISTING and not self._job.plan.rule.item:
+            answer.found = discover(page, self._job.plan.rule, self._job.sitemaps)
+        if order.known is None:
+            self._request.meta[ARCHIVE] = 1
+            has_feed = self._site.feed or any(rank < Rank.LISTING for _, rank in answer.found)
+            count = 0 if has_feed and answer.rank is Rank.LISTING else _LATEST[answer.rank]
+            taken = shown[:count]
+            self._queue(taken, {FOUND_BY: order.url, ARCHIVE: 1}, LATEST, order.is_named)
+            if self._site.archive:
+                taken = self._shown
+                self._queue(
+                    taken[count:] if not order.explores else [], {ARCHIVE: 1}, BACKLOG, order.is_named
+                )
+        else:
+            known = set(order.known)
+            taken = [each for each in shown if each.digest not in known]
+            self._queue(taken, {FOUND_BY: order.url}, FRESH, order.is_named)
+            self._close_gap(order, answer)
+        if order.explores:
+            self._explore()
+        return [each.item for each in taken if each.item and not each.link]
+
+    def walk(self) -> list[Item]:
+        """Take what a listing shows before the first post that is known, and go on if there is none."""
+        sought, skipped, pages_left = self._request.meta[WALK]
+        place = next((place for place, each in enumerate(self._shown) if each.digest in sought), None)
+        taken = [each for each in self._shown[:place] if each.digest not in skipped]
+        self._queue(taken, {}, FRESH, is_named=False)
+        if place is None and taken and pages_left:
+            self._walk_on(sought, pages_left - 1)
+        return [each.item for each in taken if each.item and not each.link]
+
+    def _read_window(self) -> list[Shown]:
+        page, plan = self._page, self._job.plan
+        # Items may share a URL, so their titles tell them apart.
+        items = listed_items(page, plan.rule, off_site=True)
+        shown = [Shown(digest(f"{item.url} {item.title}"), "", item) for item in items]
+        entries = {entry.url: entry for entry in page.entries}
+        is_feed = page.kind is PageKind.FEED or page.entries
+        links = self._follower.wanted(list(entries) if is_feed else links_of(page, plan), page, plan)
+        shown += [Shown(digest(link), link, entries.get(link)) for link in links]
+        if is_feed:  # Some feeds put their oldest entry first.
+            shown.sort(key=lambda each: -(unix_time(each.item and each.item.published_at) or 0))
+        return shown
+
+    def _queue(self, taken: Sequence[Shown], meta: dict[str, Any], priority: int, is_named: bool) -> None:
+        # The pager of a listing is the walk's to follow.
+        older = self._older()
+        links = [each.link for each in taken if each.link and not (older and each.link == older.url)]
+        follow_links(links, self._page, self._job, meta, priority, is_named=is_named)
+
+    def _explore(self) -> None:
+        self._follower.follow_all(self._page, self._request, self._job, {ARCHIVE: 1}, BACKLOG, is_start=True)
+
+    def _close_gap(self, order: Order, answer: Answer) -> None:
+        """If more was posted than the page can show, walk on to where the posts that it showed are now."""
+        window = set(answer.window or ())
+        sought = set(order.gap) - window
+        if answer.dates and order.known and window.isdisjoint(order.known):
+            sought.update(order.known[:_MAX_SKIPPED])
+        # Some known posts may stay, because they are pinned or stand in a sidebar.
+        if len(gone := set(order.posts) - window) > len(order.posts) / 2:
+            sought.update(gone)
+        if not sought or self._walk_on(sorted(sought), _MAX_WALK_PAGES):
+            return
+        if self._site.archive and answer.rank is Rank.LISTING and not order.explores:
+            self._explore()  # With no pager, only its other listings and its sitemaps can help.
+
+    def _walk_on(self, sought: list[int], pages_left: int) -> bool:
+        """False if there is no older page."""
+        older = self._older()
+        if older is None:
+            return False
+        skipped = [each.digest for each in self._shown[:_MAX_SKIPPED]]
+        task = task_for(older, {WALK: [sought, skipped, pages_left]}, self._spider, FRESH)
+        # Its own fingerprint keeps it apart from the same page in the backlog, and from other walks.
+        identity = fingerprint(task.payload)
+        self._job.follow(task._replace(fingerprint=identity, again=True), identity)
+        return True
+
+    def _older(self) -> NextRequest | None:
+        if self._page.next:
+            older = self._page.next[0]
+        elif url := next_page(self._request.url, self._page):
+            older = NextRequest(url)
+        else:
+            return None
+        return older if self._job.plan.rule.refusal(older.url, follow=False) is None else None

@@ -1,0 +1,186 @@
+"""The `watch` spider on blogs that change while it runs. Each crawl holds several cases, one a host."""
+
+import signal
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from shardcrawl.crawler.sites import NewSite, Sites, State
+from shardcrawl.pipelines.store import open_store
+from tests.support.blogs import Blog, by_host
+from tests.support.crawl import FAST, config_of, frontier_status, rows, titles
+from tests.support.servers import wait_until
+from tests.support.site import Reply, Site, listing, redirect
+
+QUICK = {"WATCH_INTERVAL": 0.2, "WATCH_MIN_INTERVAL": 0.1, "WATCH_MAX_INTERVAL": 0.3, "WATCH_REVISITS": 0}
+
+
+@pytest.fixture
+def sites(cli, request):
+    cli.settings = FAST | {"RETRY_DELAY": 0.01}
+    if "frontier_url" in request.fixturenames and request.getfixturevalue("frontier_url"):
+        cli.settings["REDIS_URL"] = request.getfixturevalue("frontier_url")
+        cli.settings["STORE_URL"] = request.getfixturevalue("mysql_url")
+    with open_store(config_of(cli)) as store:
+        yield Sites(store)
+
+
+def serve(*blogs):
+    return Site(by_host(blogs), hosts=len(blogs))
+
+
+def add_all(sites, web, **options):
+    sites.add(NewSite.at(web.url(host=n + 1), **options) for n in range(len(web.hosts)))
+
+
+def once(cli, sites, web):
+    """Poll every site now. Returns the paths that each host was asked for."""
+    sites.poll(site.key for site in sites.scan())
+    web.hits = []
+    cli.run("crawl", "watch", "-a", "once=1")
+    return [[hit.path for hit in web.hits if hit.host == host] for host in web.hosts]
+
+
+def states(sites):
+    return [site.health.state for site in sites.scan()]
+
+
+def stored(cli, *wanted):
+    return set().union(*wanted) <= set(titles(cli))
+
+
+def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, frontier_url):
+    fed, bare, recent = Blog("Fed", 14), Blog("Bare", 14, feed=False), Blog("Recent", 14)
+    with serve(fed, bare, recent) as web:
+        sites.add([NewSite.at(web.url(host=3), archive=False)])
+        add_all(sites, web)
+        once(cli, sites, web)
+        assert set(titles(cli)) == fed.titles() | bare.titles() | recent.titles(9)
+        assert all(row.is_archive and row.published_at for row in rows(cli))
+        web.hits = []
+        cli.run("crawl", "watch", "-a", "once=1")
+        assert web.hits == []
+        assert once(cli, sites, web) == [["/feed"], ["/"], ["/feed"]]
+        assert all("if-none-match" in hit.headers for hit in web.hits)
+        for blog in (fed, bare, recent):
+            blog.publish()
+        assert once(cli, sites, web) == [["/feed", "/post/14"], ["/", "/post/14"], ["/feed", "/post/14"]]
+        assert [row.is_archive for row in rows(cli)[-4:]] == [True, False, False, False]
+        assert all(site.delay_s is not None for site in sites.scan())
+        # More is posted than a feed or a front page can show.
+        for blog in (fed, bare, recent):
+            blog.publish(count=13)
+        asked = once(cli, sites, web)
+    assert titles(cli) == sorted(fed.titles() | bare.titles() | recent.titles(9))
+    assert [sorted(path for path in paths if "/page/" in path) for paths in asked] == [
+        ["/page/2", "/page/3"]
+    ] * 3
+    assert states(sites) == [State.FINE] * 3
+
+
+def test_sources_that_lie_go_stale_or_die_lose_no_post_and_edits_are_caught(cli, sites):
+    blogs = lying, stale, dying, edited = [Blog(name, 3) for name in ("Lying", "Stale", "Dying", "Edited")]
+    with serve(*blogs) as web:
+        node = cli.start("crawl", "watch", **QUICK | {"WATCH_REVISITS": 2})
+        add_all(sites, web)
+        wait_until(lambda: stored(cli, *(blog.titles() for blog in blogs)))
+        lying.lies, stale.feed_ends_at, dying.special["/feed"] = True, 3, redirect("/")
+        for blog in blogs:
+            blog.publish()
+        wait_until(lambda: stored(cli, edited.titles()))
+        edited.posts[3]["title"] += ", corrected"
+        wait_until(lambda: stored(cli, *(blog.titles() for blog in blogs)))
+
+        def polled_sources():
+            return [sites.history(site.key).source.rpartition("/")[2] for site in sites.scan()]
+
+        wait_until(lambda: polled_sources() == ["feed", "", "", "feed"])
+        wait_until(
+            lambda: (
+                {poll.result for poll in sites.history(sites.get(web.url()).key).polls if "feed" in poll.url}
+                == {"unchanged"}
+            )
+        )
+        node.process.send_signal(signal.SIGTERM)
+        assert "Traceback" not in node.wait().stderr
+    assert Counter(row.state for row in rows(cli)) == {"current": 16, "superseded": 1}
+
+
+def test_health_follows_the_evidence_and_recovers(cli, sites):
+    blogs = [Blog(f"Blog{n}", 4) for n in range(9)]
+    down, blocked, forbidden, throttled, empty, moved, new_home, quiet, redesigned = blogs
+    with serve(*blogs) as web:
+        down.special["*"] = Reply(status=503)
+        blocked.special["*"] = Reply(status=403)
+        forbidden.special["/robots.txt"] = "User-agent: *\nDisallow: /"
+        throttled.special["*"] = Reply(status=429, headers={"Retry-After": "0"})
+        empty.special["*"] = listing([])
+        moved.special["/"] = redirect(web.url(host=7), 301)
+        for post in quiet.posts:
+            post["at"] -= 200 * 24 * 3600
+        cli.settings["ALLOW_PRIVATE_HOSTS"] = 1
+        add_all(sites, web)
+        sites.remove([sites.get(web.url(host=7)).key])
+        once(cli, sites, web)
+        broken = [State.DOWN, State.BLOCKED, State.FORBIDDEN, State.THROTTLED, State.NO_POSTS, State.MOVED]
+        assert states(sites) == [*broken, State.QUIET, State.FINE]
+        assert all(site.health.why and site.health.next_step for site in sites.page(limit=7))
+        assert stored(cli, new_home.titles()) and not frontier_status(cli).dead_letters
+        for blog in blogs[:5]:
+            blog.special.clear()
+        redesigned.author = None
+        for blog in (new_home, quiet, redesigned):
+            blog.publish(count=3)
+        once(cli, sites, web)
+    assert states(sites) == [State.FINE] * 5 + [State.MOVED, State.FINE, State.MISREAD]
+    assert stored(cli, *(blog.titles() for blog in blogs if blog is not moved))
+
+
+def test_a_new_post_passes_the_archive_and_a_pause_loses_none_of_it(cli, sites):
+    blog = Blog("Big", 150, per_page=150)
+    with serve(blog) as web:
+        add_all(sites, web)
+        key = sites.get(web.url()).key
+        node = cli.start("crawl", "watch", DOWNLOAD_DELAY=0.1, **QUICK)
+        wait_until(lambda: len(rows(cli)) >= 3)
+        blog.publish()
+        wait_until(lambda: stored(cli, blog.titles(150)))
+        sites.pause([key])
+        wait_until(lambda: not any(each.queued or each.leased for each in frontier_status(cli).spiders))
+        assert len(rows(cli)) < 100 and min(web.gaps()) >= 0.1
+        node.process.terminate()
+        node.wait()
+        sites.resume([key])
+        cli.run("crawl", "watch", "-a", "once=1")
+    assert set(titles(cli)) == blog.titles()
+    assert max(web.paths("/post/").values()) == 1
+
+
+def test_nodes_share_the_polls_and_a_kill_loses_none(cli, sites, frontier_url):
+    blogs = [Blog(f"Blog{n}", 1) for n in range(4)]
+    steady = QUICK | {"WATCH_MIN_INTERVAL": 0.3, "WATCH_INTERVAL": 0.3, "LEASE_SECONDS": 2}
+    with serve(*blogs) as web:
+        add_all(sites, web, archive=False)
+        nodes = [cli.start("crawl", "watch", **steady) for _ in range(2)]
+        wait_until(lambda: len(frontier_status(cli).nodes) == 2 and web.paths()["/feed"] >= 20)
+        for host in web.hosts:
+            times = [hit.began for hit in list(web.hits) if (hit.host, hit.path) == (host, "/feed")]
+            assert all(later - earlier >= 0.3 for earlier, later in pairwise(times))
+        for blog in blogs:
+            blog.publish()
+        nodes[0].kill()
+        wait_until(lambda: stored(cli, *(blog.titles() for blog in blogs)))
+    assert len(rows(cli)) == 8
+
+
+def test_bad_input_is_refused_and_a_budget_that_cannot_be_met_is_named(cli, sites):
+    assert "sites add" in cli.refused("crawl", "watch", "-a", "once=1")
+    assert "-a once" in cli.refused("crawl", "watch", "-a", "once=maybe")
+    assert "above WATCH_MAX_INTERVAL" in cli.refused("crawl", "watch", WATCH_MAX_INTERVAL=5)
+    with serve(Blog("Private", 1)) as web:
+        sites.add([NewSite.at(web.url("/a")), NewSite.at(web.url("/b"))], trusted=False)
+        log = cli.run("crawl", "watch", "-a", "once=1", WATCH_INTERVAL=0.1, DOWNLOAD_DELAY=0.1).stderr
+        assert web.hits == []
+    assert "WATCH_MIN_INTERVAL is 60 s" in log and "0.2 s to poll the 2 sites" in log
+    assert {site.health.why for site in sites.scan()} == {"Its address is private."}
