@@ -11,8 +11,10 @@ import json
 import pkgutil
 import sys
 import uuid
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -33,6 +35,7 @@ _TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
     "uuid": (uuid.UUID, uuid.UUID),
 }
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_MAPPINGS: dict[str, Any] = {"Counter": Counter, "OrderedDict": OrderedDict}
 
 dumps = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -137,6 +140,10 @@ def _find_class(name: str, is_allowed: Callable[[type], bool]) -> Any:
     return found
 
 
+def _is_enum(cls: type) -> bool:
+    return issubclass(cls, Enum)
+
+
 def _serializers(spider: Spider) -> dict[str, Any]:
     """META_SERIALIZERS: by the import path of a class, an object with `dumps` and `loads`, or its path."""
     given = spider.settings.getdict("META_SERIALIZERS") if hasattr(spider, "settings") else {}
@@ -157,11 +164,16 @@ class _Packer:
 
     def pack(self, value: Any, where: str) -> Any:
         pack = self.pack
+        if isinstance(value, Enum):
+            name = _class_name(_find_class(_class_name(type(value)), _is_enum))
+            return {"$": "enum", "v": [name, pack(value.value, where)]}
         if value is None or isinstance(value, str | int | float):
             return value
         if type(value) is list:
             return [pack(each, where) for each in value]
-        if isinstance(value, dict):
+        if type(value) in _MAPPINGS.values():
+            return {"$": type(value).__name__, "v": pack(dict(value), where)}
+        if type(value) is dict:
             if "$" not in value and all(isinstance(key, str) for key in value):
                 return {key: pack(each, f"{where}[{key!r}]") for key, each in value.items()}
             return {"$": "dict", "v": [[pack(key, where), pack(each, where)] for key, each in value.items()]}
@@ -176,7 +188,7 @@ class _Packer:
         for path in map(_path, type(value).__mro__):
             if path in serializers:
                 return {"$": "serialized", "v": [path, pack(_load(serializers[path]).dumps(value), where)]}
-        if ItemAdapter.is_item(value):
+        if ItemAdapter.is_item(value) and not isinstance(value, dict):
             name = _class_name(_find_class(_class_name(type(value)), ItemAdapter.is_item_class))
             return {"$": "item", "v": [name, pack(dict(ItemAdapter(value)), where)]}
         raise NotShareableError(
@@ -195,6 +207,10 @@ def _unpack(spider: Spider, value: dict[str, Any]) -> Any:
         return base64.b64decode(content)
     if tag == "item":
         return _find_class(content[0], ItemAdapter.is_item_class)(**content[1])
+    if tag == "enum":
+        return _find_class(content[0], _is_enum)(content[1])
+    if tag in _MAPPINGS:
+        return _MAPPINGS[tag](content)
     if tag == "serialized":
         if (serializer := _serializers(spider).get(content[0])) is None:
             raise NotShareableError(f"this node has no {content[0]} in its META_SERIALIZERS.")

@@ -1,6 +1,8 @@
 import dataclasses
 import json
+from collections import Counter, OrderedDict, defaultdict
 from decimal import Decimal
+from http import HTTPStatus
 
 import pytest
 from hypothesis import given
@@ -48,6 +50,12 @@ def test_a_request_keeps_its_class_and_its_own_attributes():
     assert round_trip(request).to_dict(spider=SPIDER) == request.to_dict(spider=SPIDER)
 
 
+@pytest.mark.parametrize("value", [HTTPStatus.OK, Counter("aab"), OrderedDict({1: "a"})])
+def test_a_value_keeps_its_type(value):
+    back = round_trip(Request(URL, meta={"value": value})).meta["value"]
+    assert (type(back), back) == (type(value), value)
+
+
 def test_what_could_not_be_read_back_is_refused_when_it_is_written():
     @dataclasses.dataclass
     class Hidden:
@@ -55,14 +63,14 @@ def test_what_could_not_be_read_back_is_refused_when_it_is_written():
 
     loop = []
     loop.append(loop)
-    for value in (object(), Hidden("t"), loop):
+    for value in (object(), Hidden("t"), loop, defaultdict(list)):
         with pytest.raises(codec.NotShareableError):
             codec.encode(Request(URL, meta={"value": value}), SPIDER)
 
 
 @pytest.mark.parametrize("name", ["os:system", "subprocess:Popen", "not_imported_module:Thing"])
 def test_a_payload_can_name_only_request_and_item_classes(name):
-    for fields in ({"class": name}, {"meta": {"$": "item", "v": [name, {}]}}):
+    for fields in ({"class": name}, *({"meta": {"$": tag, "v": [name, {}]}} for tag in ("item", "enum"))):
         with pytest.raises(codec.NotShareableError):
             codec.decode(json.dumps({"url": URL} | fields), 0, SPIDER)
 
