@@ -39,6 +39,7 @@ class Job:
     blocked_by: str = "blocked_if matched"
     pause: Pause | None = None  # Pause the host, and settle the page as usual.
     fetch_again: dict[str, Any] | None = None  # Hand the task back with this added meta, and ack nothing.
+    successor: Request | None = None  # Go on to this request, as after a redirect by status.
 
     # The node gathers these meanwhile.
     links: list[Task] = field(default_factory=list)

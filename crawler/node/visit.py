@@ -168,6 +168,8 @@ class Visit:
             return self._after_wall(request)
         if job.fetch_again is not None:
             return self._release_with(job.fetch_again, 0)
+        if job.successor:
+            return await self._replace(request, job.successor)
         self._cause = verdict.cause_of(job, result)
         kind = self._kind(request, result)
         if is_answer:
