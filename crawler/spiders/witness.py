@@ -74,8 +74,8 @@ class Witness:
     def saw(self, site: str, sample: Sample) -> None:
         self._samples[site].append(sample)
 
-    def remind(self, errands: list[Errand]) -> None:
-        self._errands += errands
+    def remind(self, errand: Errand) -> None:
+        self._errands.append(errand)
 
     async def keep_writing(self) -> None:
         while True:

@@ -32,7 +32,7 @@ from shardcrawl.crawler.spiders.watch import tasks
 from shardcrawl.crawler.spiders.watch.dispatcher import Dispatcher
 from shardcrawl.crawler.spiders.watch.reading import SourcePage
 from shardcrawl.crawler.spiders.watch.tasks import FOUND_BY, ORDER, REVISIT, WALK
-from shardcrawl.crawler.spiders.witness import PAGE, trouble_of, unix_time
+from shardcrawl.crawler.spiders.witness import PAGE, trouble_of
 from shardcrawl.pipelines import alerts
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
@@ -46,7 +46,7 @@ _ANSWER = "shardcrawl_answer"
 _VALIDATORS = {"If-None-Match": b"ETag", "If-Modified-Since": b"Last-Modified"}
 _LEAST_GAP = 1.5  # In host delays. A site's other pages get a turn between two polls.
 _FIRST_REVISIT_S = 3600  # Or two budget intervals, if that is less.
-_REVISIT_GROWTH = 6
+_REVISIT_GROWTH = 8
 _YOUNG_S = 2 * 24 * 3600
 
 
@@ -267,23 +267,27 @@ class WatchSpider(PostSpider):
         if sample.is_revisit:
             return sample._replace(is_archive=False)
         post = own_post(meta[PAGE]) if PAGE in meta else None
-        if post is None or sample.is_archive or now - (sample.published_at or now) > _YOUNG_S:
+        if post is None or now - (sample.published_at or now) > _YOUNG_S:
             return sample
-        kept = {REVISIT: 1} | ({ENTRY: meta[ENTRY]} if ENTRY in meta else {})
-        task = task_for(NextRequest(canonical(request.url) or request.url), kept, self, tasks.REVISITING)
-        first_s = min(_FIRST_REVISIT_S, 2 * self._dispatcher.budget.interval_s)
-        self.witness.remind(
-            [
-                tasks.as_errand(site.key, task, now + first_s * _REVISIT_GROWTH**number, number + 1)
-                for number in range(self._revisits)
-            ]
-        )
+        if sample.is_archive:
+            # A post that was young when its site was added gets those of its revisits that are still to come.
+            self._plan_revisits(site, request, sample.published_at or 0)
+            return sample
+        self._plan_revisits(site, request, now)
         if not isinstance(post.published_at, datetime) or job.dropped:
             return sample
-        delay_s = max(0.0, now - (unix_time(post.published_at) or now))
+        delay_s = max(0.0, now - post.published_at.timestamp())
         self.node.counts.add("delays")
         self.node.counts.add("delay_seconds", round(delay_s))
         return sample._replace(delay_s=delay_s)
+
+    def _plan_revisits(self, site: Site, request: Request, since: float) -> None:
+        kept = {REVISIT: 1} | ({ENTRY: request.meta[ENTRY]} if ENTRY in request.meta else {})
+        task = task_for(NextRequest(canonical(request.url) or request.url), kept, self, tasks.REVISITING)
+        first_s = min(_FIRST_REVISIT_S, 2 * self._dispatcher.budget.interval_s)
+        for number in range(self._revisits):
+            if (due_at := since + first_s * _REVISIT_GROWTH**number) > time.time():
+                self.witness.remind(tasks.as_errand(site.key, task, due_at, number + 1))
 
 
 class _Dropped(Skipped):
