@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from shardcrawl.crawler.extract.date.written import Clock, parse_date
-from shardcrawl.crawler.extract.found import find
-from shardcrawl.crawler.extract.kind.kinds import classify
+from shardcrawl.crawler.extract.date.written import Clock
+from shardcrawl.crawler.extract.kind.certain import NOTICE_PROSE, Verdict, certain_kind, is_later_thread_page
 from shardcrawl.crawler.extract.model import Candidate, PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
+from shardcrawl.crawler.extract.questions import Questions
+from shardcrawl.crawler.extract.ranking import Model, Ranking, shipped_model
 from shardcrawl.crawler.extract.urls import canonical
+
+SURE = 0.9  # The probability from which a kind is no longer a close call.
 
 
 @dataclass(slots=True)
@@ -24,6 +27,7 @@ class Extraction:
     why: str = ""  # The reason for `kind`.
     sure: bool = True  # False if `kind` is a close call.
     has_headline: bool = False  # False if `title` is empty, or is only the site's name.
+    prose: int = 0  # The width of its running text. The count may stop at `NOTICE_PROSE`.
 
 
 def extract(html: str, url: str, fetched_at: datetime | None = None) -> Extraction:
@@ -42,21 +46,38 @@ def clock_for(fetched_at: datetime | None, zone: tzinfo | None = None) -> Clock:
 
 
 def examine(
-    html: str, url: str, clock: Clock, *, listed: bool = False, whole: bool = False
+    html: str,
+    url: str,
+    clock: Clock,
+    *,
+    listed: bool = False,
+    whole: bool = False,
+    model: Model | None = None,
 ) -> tuple[Document, Extraction]:
-    """`url` is canonical. `listed` says that a feed named the page. `whole` asks for a tree of all of it."""
-    document, found = find(html.encode(errors="replace"), url, whole=whole)
-    declared = [str(article.get("datePublished")) for article in document.articles]
-    declared.append(document.first("article:published_time", "pubdate", "date"))
-    published_at = next(filter(None, (parse_date(text, clock) for text in declared)), None)
-    has_headline = bool(found.title) and not found.title_candidates[0].names_site
+    """`url` is canonical. `listed` says that a feed named it. `whole` lifts the limit on the tree's size."""
+    model = model or shipped_model()
+    document = Document(html.encode(errors="replace"), url, whole=whole)
+    asked = Questions(document, clock, model)
+    title, byline = asked.headline.text, asked.authors.options[0].value
+    prose = asked.outline.prose_at_least(NOTICE_PROSE)
+    verdict = certain_kind(document, title, prose, signed=byline.is_shown, listed=listed)
     return document, Extraction(
-        found.title,
-        found.authors,
-        found.title_candidates,
-        found.author_candidates,
-        published_at,
-        (),
-        *classify(document, found, listed),
-        has_headline,
+        title,
+        [] if is_later_thread_page(document) else byline.names,
+        asked.title,
+        asked.authors,
+        asked.date.options[0].value,
+        asked.date,
+        *(verdict or _likeliest_kind(asked.kind)),
+        has_headline=bool(title) and not asked.headline.value.names_site,
+        prose=prose,
     )
+
+
+def _likeliest_kind(ranking: Ranking[PageKind]) -> Verdict:
+    """The reason is made of the features that spoke most for the winner."""
+    best = ranking.options[0]
+    sign = 1 if best.value is PageKind.POST else -1
+    pulls = {fact: sign * pull for option in ranking.options for fact, pull in ranking.pulls(option).items()}
+    reasons = [fact for fact in sorted(pulls, key=pulls.__getitem__, reverse=True)[:3] if pulls[fact] > 0]
+    return Verdict(best.value, "; ".join(reasons) or "little speaks for a post", ranking.chance(best) >= SURE)

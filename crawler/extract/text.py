@@ -4,12 +4,13 @@ import html
 import re
 from functools import lru_cache
 
-# Enough of a date to tell a dateline: 2024-05-17, 17.05.2024, May 17, 17 May, 5月17日, 3 days ago.
+# A quick sign of a date: 2024-05-17, 17.05.24, May 17, 2024, 5月17日, 3 days ago, 昨天 10:00.
 DATE = re.compile(
-    r"(?<!\d)(?:\d{4} ?[-/.年] ?\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d|\d\d?月\d|\d\d-\d\d"
-    r"|\d\d?\.? \w{3,9},? \d{4})"
-    r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.? \d|\d \w{3,7} ago\b"
-    r"|\d ?(?:天|小时|分钟)前"
+    r"[\d昨前今刚半aYyGgHhT](?:(?<=\d)(?:\d\d\d ?[-/.年년] ?\d|[-/.] ?\d\d?[-/.] ?\d\d|月\d|\d-\d\d \d"
+    r"|\d?:\d\d"
+    r"|(?:\D{1,16}|\D{0,3} )(?:19|20)\d\d\b| ?个?(?:天|小时|小時|分钟|分鐘|秒)前| (?:Stunde|Minute|Tag"
+    r"|heure|jour|hora|día))"
+    r"|(?<=[昨前今])天|(?<=刚)刚|(?<=半)小时前|(?<= a)go\b|(?<=[YyGg])ester[dn]|(?<=[Hh])eute\b|(?<=T)oday\b)"
 )
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\uf8ff]"
@@ -37,7 +38,7 @@ def plain(markup: str) -> str:
     return tidy(unescape(_TAG.sub("", markup)))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=512)
 def fold(text: str) -> str:
     """Letters and digits alone, in one case: the form in which texts are compared."""
     if text.isascii():
@@ -51,4 +52,5 @@ def has_cjk(text: str) -> bool:
 
 def width(text: str) -> int:
     """The length in Latin letters. A Chinese character says about as much as three."""
-    return len(text) if text.isascii() else len(text) + 2 * len(_CJK.findall(text))
+    # UTF-8 has three bytes for such a character. Counting them is far quicker than a search.
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ _TIME = re.compile(
 # CST and IST are left out: each stands for several zones.
 _ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2}
 _ZONE_HOURS |= {"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "JST": 9}
+_ISO = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:?\d\d)")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d):?(\d\d):?(\d\d)(.*))?")
 _EPOCH = re.compile(r"(1\d{9}|[6-9]\d{8})(?:\d{3}|\.\d+)?")
 _UNIX_DATE = re.compile(r"(\w{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$")
@@ -81,6 +83,10 @@ _UNIX_DATE = re.compile(r"(\w{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$")
 def parse_date(text: str, clock: Clock) -> Published | None:
     """The date in a field that holds one, such as a meta tag, a feed's entry or what a selector found."""
     text = " ".join(text[:MAX_TEXT_CHARS].split())
+    if _ISO.fullmatch(text):  # The usual case, and far quicker this way.
+        with suppress(ValueError):
+            value = datetime.fromisoformat(text)
+            return value if _is_plausible(value, clock) else None
     if epoch := _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(int(epoch[1]), clock.zone or UTC)
     if compact := _COMPACT.fullmatch(text):
@@ -101,7 +107,7 @@ def find_dates(text: str, clock: Clock) -> list[Written]:
                 value, end = _value(match, form, clock)
             except ValueError:
                 continue  # There is no such month, day or hour.
-            if FIRST_YEAR <= value.year <= LAST_YEAR and not _is_future(value, clock):
+            if _is_plausible(value, clock):
                 found.append(Written(value, form, match.start(), end))
     return sorted(found, key=lambda each: each.start)
 
@@ -120,9 +126,10 @@ def _possible_forms(text: str, clock: Clock) -> Iterator[str]:
         yield from ("ago", "named day")
 
 
-def _is_future(value: Published, clock: Clock) -> bool:
+def _is_plausible(value: Published, clock: Clock) -> bool:
     # The day's grace is for the zones that are ahead of the clock.
-    return clock.now is not None and day_of(value) > clock.now.date() + timedelta(days=1)
+    is_future = clock.now is not None and day_of(value) > clock.now.date() + timedelta(days=1)
+    return FIRST_YEAR <= value.year <= LAST_YEAR and not is_future
 
 
 def _value(match: re.Match[str], form: str, clock: Clock) -> tuple[Published, int]:

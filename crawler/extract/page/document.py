@@ -7,31 +7,37 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from shardcrawl.crawler.extract.page.markup import parse
-from shardcrawl.crawler.extract.text import tidy
+from shardcrawl.crawler.extract.page.markup import full_end, parse
+from shardcrawl.crawler.extract.text import fold, tidy, width
 from shardcrawl.crawler.extract.urls import canonical
 
 MAX_METADATA_CHARS = 2000
 MAX_JSON_LD_OBJECTS = 300
 
-_SCAN = "meta,link,h2,h1,title,script[type],iframe,base,frame,area"
+_SCAN = "meta,link,h1,title,script[type],iframe,base,frame,area"
 _ARTICLE_TYPE = re.compile(r"Article|Posting|Report$|Recipe|Review$|Question|^HowTo$|BlogPost|Episode$", re.I)
+_FORUM_SIGN = re.compile(
+    r"forum|thread|topic(?!s/)|bbs|discu|/[td]/|/questions/|board\b|community|phpbb|phpwind|vbulletin|xenforo|ipsapp"
+    r"|read\.php|论坛|論壇|社区|贴吧"
+)
 _JSON_START = re.compile(r"\[\s*+\{|\{")
 _JSON = json.JSONDecoder(strict=False)
 
 
 class Document:
-    def __init__(self, html: bytes, url: str, rest: bytes | memoryview = b"") -> None:
-        """`html` is UTF-8. `rest` follows it on the page, and gets no tree."""
+    def __init__(self, html: bytes, url: str, *, whole: bool = False) -> None:
+        """`html` is UTF-8. Unless it is wanted `whole`, the end of a huge page gets no tree."""
         self.url = url
-        self.html, self.rest = html, rest
+        end = len(html) if whole else full_end(html)
+        self.html, self.rest = html[:end], memoryview(html)[end:]
         self.tree = parse(self.html)
         self.title = ""
         self.base = url
         self.meta: dict[str, list[str]] = {}  # By name, property or http-equiv, in lower case.
+        self.microdata: dict[str, str] = {}  # The first <meta> with each itemprop.
         self.relations: list[tuple[list[str], str, str]] = []  # Each <link>'s rel words, type and href.
         self.embedded: list[str] = []  # The addresses of frames and image maps.
-        self.headings: list[LexborNode] = []  # Each h1 and h2.
+        self.headings: list[LexborNode] = []  # Each <h1>.
         self._json_ld: list[LexborNode] = []
         self._scan()
 
@@ -39,16 +45,18 @@ class Document:
         base = None
         for node in self.tree.css(_SCAN):
             tag = node.tag
-            if tag in ("h1", "h2"):
+            if tag == "h1":
                 self.headings.append(node)
                 continue
             attributes = node.attributes
             if tag == "meta":
                 content = attributes.get("content")
                 if content:
+                    if name := attributes.get("itemprop"):
+                        self.microdata.setdefault(name, content)
                     for key in ("name", "property", "http-equiv"):
-                        if name := attributes.get(key):
-                            self.meta.setdefault(name.strip().lower(), []).append(content)
+                        if name := (attributes.get(key) or "").strip():
+                            self.meta.setdefault(name.lower(), []).append(content)
             elif tag == "link":
                 rel, href = attributes.get("rel"), attributes.get("href")
                 if rel and href and rel != "stylesheet":
@@ -73,6 +81,41 @@ class Document:
                 if text := tidy(content[:MAX_METADATA_CHARS]):
                     return text
         return ""
+
+    @cached_property
+    def language(self) -> str:
+        root = self.tree.root
+        return (root.attrs.get("lang") or "").lower().replace("_", "-") if root is not None else ""
+
+    @cached_property
+    def body_classes(self) -> set[str]:
+        body = self.tree.body
+        return (
+            set((body.attrs.get("class") or "")[:MAX_METADATA_CHARS].split()) if body is not None else set()
+        )
+
+    @cached_property
+    def is_forum(self) -> bool:
+        """A guess from the address, the end of <title>, and what the engine says of itself."""
+        if any("DiscussionForumPosting" in types_of(each) for each in self.articles):
+            return True
+        engine_classes = [
+            name for name in self.body_classes if name.startswith(("pg_", "section-", "ips", "bb"))
+        ]
+        signs = [self.url[:80], self.title[-25:], self.first("generator"), *engine_classes]
+        return _FORUM_SIGN.search(" ".join(signs).lower()) is not None
+
+    @cached_property
+    def sure_headline(self) -> LexborNode | None:
+        """An <h1> that a declared title repeats, and that is too long to be the name of a site."""
+        declared = fold(f"{self.title} {self.first('og:title')}")
+        texts = ((node, fold(node.text()[:MAX_METADATA_CHARS])) for node in self.headings[:2])
+        return next((node for node, text in texts if width(text) > 24 and text in declared), None)
+
+    @cached_property
+    def is_bare(self) -> bool:
+        """Whether it has none of the metadata that publishing tools add, as on a hand-written page."""
+        return not self.objects and "og:title" not in self.meta and "og:site_name" not in self.meta
 
     def is_own(self, url: str) -> bool:
         """Whether a canonical URL is one of this page's addresses."""

@@ -37,7 +37,7 @@ _VOID = b"area base br col embed frame hr img input keygen link meta param sourc
 _NEVER_NESTED = frozenset((_VOID + b"a p li dt dd option tr td th tbody head").split())
 _OFTEN_UNCLOSED = _NEVER_NESTED | {b"path", b"use"}
 _NAME = re.compile(rb"<(/?[a-zA-Z]\w*+)")
-BLOCK_END = re.compile(rb"</(?:p|div|li|dd|tr)>")
+_BLOCK_END = re.compile(rb"</(?:p|div|li|dd|tr)>")
 _LINK = re.compile(
     rb"""<(?=[aAiIfFsStT!][^\sp]|[aA]\s)(?:!--.*?(?:-->|\Z)|(script|style|textarea|template)\b(?:[^<]++|<(?!/\1))*+
     |(?:a|area|i?frame)(?=\s)(?:\s++(?!(?:href|src)\s*+=)[^\s<>=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>]*+))?+)*+
@@ -67,7 +67,7 @@ def full_end(html: bytes) -> int:
 
 def _cut(html: bytes, start: int) -> int | None:
     """The end of a block soon after `start`, outside scripts and comments."""
-    cut = BLOCK_END.search(html, start, start + WINDOW_BYTES)
+    cut = _BLOCK_END.search(html, start, start + WINDOW_BYTES)
     if cut is None:
         return None
     for opening, closing in ((b"<script", b"</script"), (b"<!--", b"-->")):

@@ -1,9 +1,8 @@
-"""A large page is parsed only in part, and must read as if it were parsed whole."""
+"""A large page is read only in part, and nothing that matters may be lost by that."""
 
 import pytest
 
 from shardcrawl.crawler.extract import Headers, read
-from shardcrawl.crawler.extract.found import find as examine
 
 URL = "https://example.org/2024/05/tides"
 TEXT = f"<p>{'The water came in slowly, and went out again before evening. ' * 8}</p>"
@@ -16,21 +15,6 @@ def page(head="", below=BYLINE, end=""):
         f'<title>Tides | Example</title>{head}<a href="/first">First</a>{SCRIPT}'
         f'<article><h1>Tides</h1>{below}{TEXT * 60}{end}</article><a href="/last">Last</a>'
     ).encode()
-
-
-def test_only_the_top_gets_a_tree():
-    document, found = examine(page(), URL)
-    assert found.authors == ["Ann Lee"]
-    assert len(document.html) < len(page()) / 5
-
-
-@pytest.mark.parametrize(
-    "end", ["<p>No author knew, and <b>the authors</b> left.</p>", '<a href="/authority#autorange">Port</a>']
-)
-def test_words_that_mark_no_byline_cost_no_whole_tree(end):
-    document, found = examine(page(below="", end=end), URL)
-    assert found.authors == []
-    assert len(document.html) < len(page()) / 5
 
 
 @pytest.mark.parametrize(
