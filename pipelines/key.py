@@ -3,6 +3,7 @@ hash of a URL. All of this is part of the store's format.
 """
 
 import hashlib
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -35,6 +36,7 @@ def text_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2s(text.encode(), digest_size=8).digest()) >> 1
 
 
+@lru_cache(maxsize=4096)  # A batch asks several times for each of its URLs.
 def url_hash(url: str) -> int:
     """The same for spellings that differ in scheme, `www.`, escapes or a last slash. A fragment counts."""
     site, rest = site_and_rest(url)

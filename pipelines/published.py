@@ -23,6 +23,8 @@ def parse_published(value: object) -> Published | None:
         return value
     text = str(value).strip()
     with suppress(ValueError, OverflowError):
+        if text[10:11] == "T" and text[4] == "-":  # The usual case.
+            return datetime.fromisoformat(text)
         if epoch := _EPOCH.fullmatch(text):
             return datetime.fromtimestamp(int(epoch[1]), UTC)
         if _COMPACT_DAY.fullmatch(text):

@@ -28,12 +28,16 @@ class Gathering:
 
     def __init__(self, catalog: Catalog, sealed: Sealed, records: Sequence[Record]) -> None:
         self._catalog = catalog
-        self._records = records
-        self._keys = {record.key for record in records}
+        # With no author, the key covers the site. It changes if a canonical link to another site is refused.
+        unsure = [record for record in records if record.fetched_url and not record.author]
+        self._records = [*records, *(record.changed(url=record.fetched_url) for record in unsure)]
+        self._keys = {record.key for record in self._records}
         self._aliases: set[int] = set()
         for record in records:
-            if record.source == PAGE or record.variant or record.restored:
-                self._aliases.update(self._first_aliases(record))
+            if record.source == PAGE:
+                self._aliases.update(url_aliases(record))
+            if (alias := post_alias(record)) is not None:
+                self._aliases.add(alias)
         self._ask_sealed(sealed)
 
     def is_plain_repeat(self, record: Record) -> bool:
@@ -53,9 +57,8 @@ class Gathering:
         self._held |= held(catalog.servers, [(shard, keys) for shard in unasked])
         groups: list[tuple[int, Bloom | None]] = [(shard.number, None) for shard in unasked]
         if not catalog.shards or catalog.shards[-1].state == SEALED:
-            groups.append(
-                (len(catalog.shards) + 1, None)
-            )  # A sighting may come before that shard's first row.
+            # A sighting may come before the next shard's first row.
+            groups.append((len(catalog.shards) + 1, None))
         _merge(self._found, aliases.find(catalog.primary, groups, self._aliases))
 
         # A known key at another URL may be a week of a column, or a sighting that is known already.
@@ -74,13 +77,8 @@ class Gathering:
             posts.load_sightings(self._found)
         return posts
 
-    @staticmethod
-    def _first_aliases(record: Record) -> list[int]:
-        alias = post_alias(record)
-        wanted = [] if alias is None else [alias]
-        return wanted + url_aliases(record) if record.source == PAGE else wanted
-
     def _known(self) -> list[Record]:
+        """The records with known keys that may still change something."""
         return [
             record
             for record in self._records

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from typing import NamedTuple
 
 from shardcrawl.pipelines.errors import UnavailableError
@@ -31,9 +30,10 @@ _SPLITS = 65_536
 _KEYS_A_SCAN = 20_000
 
 
-def lookup_sql(dialect: str, table: str, count: int) -> str:
+def lookup_sql(dialect: str, table: str, wanted: list[Key]) -> str:
     """Selects each key as one text, for the driver's time goes by the number of values."""
-    keys = ",".join(["(?,?,?)"] * count)
+    # A key is our own numbers and hex digits, and binding them one by one would cost more than the lookup.
+    keys = ",".join([f"({splitmd5},'{md5}',{sha1})" for splitmd5, md5, sha1 in wanted])
     if dialect == "sqlite":  # It scans the table for a list of row values, but not for this join.
         return (
             f"SELECT splitmd5 || md5 || ':' || sha1, id, url FROM (VALUES {keys}) AS wanted "
@@ -60,12 +60,9 @@ def held(servers: Servers, questions: list[Question]) -> dict[Key, Held]:
             for table, key in chunk:
                 by_table[table].append(key)
             for group in chunks(by_table.items(), _SHARDS_A_QUERY):
-                sql = " UNION ALL ".join(
-                    lookup_sql(database.dialect, name, len(keys)) for name, keys in group
-                )
-                asked = [key for _, keys in group for key in keys]
-                if rows := database.query(sql, list(chain.from_iterable(asked))):
-                    by_text = {f"{key.splitmd5}{key.md5}:{key.sha1}": key for key in asked}
+                sql = " UNION ALL ".join(lookup_sql(database.dialect, name, keys) for name, keys in group)
+                if rows := database.query(sql):
+                    by_text = {f"{key.splitmd5}{key.md5}:{key.sha1}": key for _, key in chunk}
                     found |= {by_text[text]: Held(row_id, url) for text, row_id, url in rows}
     return found
 

@@ -19,15 +19,17 @@ REFUSED = Outcome("erased")
 
 def post_alias(record: Record) -> int | None:
     """The alias that names the record's post outright: its DEDUP_KEY identity, or its label in a file."""
-    if record.variant:
-        return identity_of(record.variant)
+    if record.variant and (identity := identity_of(record.variant)) is not None:
+        return identity
     if record.restored and record.restored.post:
         return text_hash(f"\n{record.restored.post}")  # No URL holds a line feed.
     return None
 
 
 def url_aliases(record: Record) -> list[int]:
-    urls = (record.url, record.fetched_url, *(record.restored.urls if record.restored else ()))
+    urls = [record.url, record.fetched_url]
+    if record.restored:
+        urls += record.restored.urls
     return [url_hash(url) for url in urls if url]
 
 
@@ -54,11 +56,11 @@ class Placer:
         # The weeks of a column differ only in their variants, and share an alias.
         repeats = [first] if record.variant else [*self._posts.at(record.key.sha1), first]
         for version in repeats:
-            if self._is_known_at(version, record.url):
+            if self._is_known_at(version, record.url) and not _are_dated_exports(version, record):
                 return self._seen(version, record, at_new_url=False)
         same = _same_post(self._posts, repeats, record)
         if same:
-            return self._seen(same, record, at_new_url=True)
+            return self._seen(same, record, at_new_url=not self._is_known_at(same, record.url))
         assert record.published_at
         outcome = self._add(record.changed(variant=published_text(record.published_at)))
         if outcome.id:
@@ -112,9 +114,10 @@ class Placer:
             if record.source != FILE:
                 new.published_at = new.published_at or earlier.details.published_at
         version = self._posts.add(record, new)
-        for url in (record.url, record.fetched_url):
-            if url:
-                self._posts.add_alias(url_hash(url), row_id)
+        if record.url:
+            self._posts.add_alias(url_hash(record.url), row_id)
+        if record.fetched_url:
+            self._posts.add_alias(url_hash(record.fetched_url), row_id)
         return version
 
     def _fetched_us(self, record: Record) -> int:
@@ -174,14 +177,14 @@ class Placer:
                 posts.add_alias(alias, known.id)  # The file's later rows of this post must find it.
             return outcome
         # A repost or a listing may show an old title for ever. It does not speak for the post.
-        is_own_page = record.source == PAGE and site_hash(record.url) == version.site
+        is_own_page = record.source == PAGE and not at_new_url and site_hash(record.url) == version.site
         if not (is_own_page or record.variant):
             return outcome
         fetched_us = self._fetched_us(record)
         if version is not leader and fetched_us >= leader.details.fetched_us:
             self._revive(version, leader)
             outcome = Outcome("revived")
-        if is_own_page and not at_new_url:
+        if is_own_page:
             self._take_page_date(version, record)
         if fetched_us > known.fetched_us:
             known.fetched_us = fetched_us
@@ -197,6 +200,12 @@ class Placer:
             known.published_at = published
             self._posts.change(version, "date")
         known.source = PAGE
+
+
+def _are_dated_exports(version: Version, record: Record) -> bool:
+    """An export has two rows with one key only if its store told them apart, so their times alone decide."""
+    is_exported = record.restored is not None and bool(record.restored.post)
+    return is_exported and record.published_at is not None and version.details.source == FILE
 
 
 def _same_post(posts: Posts, repeats: list[Version], record: Record) -> Version | None:
@@ -220,7 +229,7 @@ def _same_post(posts: Posts, repeats: list[Version], record: Record) -> Version 
         gaps += [(likeness.gap(time, published), index) for time in times]
         # An undated row was published by the time it was crawled, which may be long enough ago.
         is_dated = bool(times) or published_moment(published) - version.crawled_at > likeness.REPEAT_GAP
-        if version.site == site or sightings:
+        if version.site == site or sightings or _are_dated_exports(version, record):
             if not is_dated and len(repeats) == 1:
                 return version
             is_series_here = True

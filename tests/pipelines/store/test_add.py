@@ -118,7 +118,7 @@ def test_the_key_can_be_worked_out_in_sql_and_found_by_index(connect):
     database, key = store.database, post(250).key
     by_view = "SELECT id FROM items WHERE splitmd5 = ? AND md5 = ?", key[:2]
     assert database.query(*by_view) == [(250,)]
-    by_writer = lookup_sql(database.dialect, "items_0001", 2), [*post(1).key, *post(2).key]
+    by_writer = lookup_sql(database.dialect, "items_0001", [post(1).key, post(2).key]), []
     for (sql, values), tables in ((by_view, 3), (by_writer, 1)):
         plan = database.query(
             f"EXPLAIN {'FORMAT=TRADITIONAL' if database.dialect == 'mysql' else 'QUERY PLAN'} {sql}", values

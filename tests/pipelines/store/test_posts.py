@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from shardcrawl.pipelines.items import PageItem
 from shardcrawl.pipelines.store import Check, Position, Record, Restored, selection
 from shardcrawl.pipelines.store.verify import verify
 from tests.support.store import Backup, in_threads, page, post, posts
@@ -82,6 +83,11 @@ STORIES = {
         ],
         "new sighting new new sighting",
         ["Links /1 /2", "Links /3", "Notes /4 /5"],
+    ),
+    "another post has the title that this one had at first": (
+        lambda: [page("Untitled", "/1"), page("Tides", "/1"), page("Untitled", "/2"), page("Moon", "/2")],
+        "new version sighting new",
+        ["Tides /1", "Moon /2"],
     ),
     "a URL is reused": (
         lambda: [
@@ -172,6 +178,13 @@ def test_the_later_fetch_is_current_in_whatever_order_they_arrive(connect):
         for title, minute in order:
             store.add([page(f"{title} {number}", f"/{number}", fetched_at=at(minute))])
     assert shown(store) == [f"One {number} /{number}" for number in range(6)]
+
+
+def test_a_refused_link_to_another_site_leaves_a_post_with_no_author_findable(store):
+    copy = PageItem({"title": "About", "url": f"{A}/1"}, fetched_url=f"{B}/about")
+    store.add([page("Tides", "/1")])
+    assert [store.add([Record.from_item(copy)]) for _ in range(2)] == [[2], [None]]
+    assert shown(store) == ["Tides /1", f"About {B}/about"]
 
 
 def test_racing_writers_leave_one_current_row_a_post(connect):
