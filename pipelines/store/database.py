@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, ClassVar, Literal, TypeVar
 
-from shardcrawl.pipelines.errors import FormatError, ShardcrawlError
+from shardcrawl.pipelines.errors import FormatError, ShardcrawlError, UnavailableError
 
 T = TypeVar("T")
 Values = Sequence[Any]
@@ -37,6 +37,10 @@ _COLUMN_TYPES = {
 
 class DatabaseError(ShardcrawlError):
     """The database refused a statement."""
+
+
+class CrowdedError(UnavailableError):
+    """The server allows no further connection."""
 
 
 class MissingTableError(FormatError):
@@ -74,6 +78,7 @@ class Database(ABC):
 
     location: str  # For people: a path, or a URL with no password.
     read_only: bool
+    connections = 0  # How many were made. Each may lead to another server, or to a restored file.
 
     @abstractmethod
     def query(self, sql: str, values: Values = ()) -> Rows:

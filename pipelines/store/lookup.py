@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.key import Key
 from shardcrawl.pipelines.store.catalog import Shard
-from shardcrawl.pipelines.store.database import chunks
+from shardcrawl.pipelines.store.database import CrowdedError, chunks
 from shardcrawl.pipelines.store.servers import Servers
 
 Question = tuple[Shard, list[Key]]
@@ -80,7 +79,7 @@ def held_by_sealed(servers: Servers, questions: list[Question]) -> dict[Key, Hel
         answers = [pool.submit(held, servers.lane(n), questions[n::_LANES]) for n in range(_LANES)]
     try:
         return {key: row for answer in answers for key, row in answer.result().items()}
-    except UnavailableError:  # The server may allow no more connections, and a repeat would want them again.
+    except CrowdedError:  # A repeat would want those connections again.
         servers.rest_lanes()
         return held(servers, questions)
 

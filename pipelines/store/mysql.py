@@ -6,54 +6,37 @@ COMMIT, which saves round trips while a lock is held.
 
 import hashlib
 import math
-import ssl
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import pymysql
-from pymysql.constants import CLIENT, FIELD_TYPE
-from pymysql.converters import conversions
 
-from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.errors import ShardcrawlError, UnavailableError
 from shardcrawl.pipelines.store.database import Database, MissingTableError, Rows, Values
-from shardcrawl.pipelines.store.mysql_errors import CONNECTION_LOST, UNKNOWN_DATABASE, error_number, explain
+from shardcrawl.pipelines.store.mysql_connection import IS_READ_ONLY, connect
+from shardcrawl.pipelines.store.mysql_errors import (
+    CONNECTION_LOST,
+    READ_ONLY,
+    UNKNOWN_DATABASE,
+    error_number,
+    explain,
+)
 from shardcrawl.pipelines.store.mysql_statements import bind, bind_many, runs
 from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 
 # A server's own limit would cut answers short with no error, and a key that is left out looks new.
 WHOLE_ANSWERS = f"sql_select_limit = {2**64 - 1}, sql_big_selects = 1"
 
-_CONNECT_SECONDS = 10
-_REPLY_SECONDS = 300  # After this long a silent server counts as gone. A scan of one shard takes far less.
+_ROLE_SECONDS = 1  # How long reads may stay with a server that is no longer the primary.
 _DDL_WAIT_SECONDS = 10
 _PACKET_BYTES = 2**20  # Larger packets are no faster.
 _PACKET_STATEMENTS = 500
 _PACKET_SLACK = 1024  # For the words of a statement around its values.
 _BEGIN = b"BEGIN"
-_FATAL = CONNECTION_LOST | {1213}  # A deadlock rolls the whole transaction back.
-
-
-def _number(text: str) -> int | float:
-    return float(text) if "." in text else int(text)
-
-
-# Results look as they do from SQLite: times are text, and a SUM is a plain number.
-_CONVERSIONS: dict[Any, Any] = {
-    kind: convert
-    for kind, convert in conversions.items()
-    if kind not in (FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP, FIELD_TYPE.DATE)
-} | {FIELD_TYPE.NEWDECIMAL: _number}
-
-
-class _Connection(pymysql.Connection):
-    def _create_ssl_ctx(self, options: Any) -> Any:
-        if options:
-            return super()._create_ssl_ctx(options)  # type: ignore[misc]
-        # With no TLS option the driver checks no certificate, yet spends 30 ms loading the system's.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
+_MOVED = CONNECTION_LOST | READ_ONLY  # A new connection may find the primary.
+_FATAL = _MOVED | {1213}  # A deadlock rolls the whole transaction back.
 
 
 class MysqlDatabase(Database):
@@ -79,6 +62,8 @@ class MysqlDatabase(Database):
         self._setting = setting
         self._cursor: Any = None
         self._max_packet = 0
+        self._role_due = 0.0
+        self._heed_read_only = b""
         self._queue: list[bytes] = []
         self._in_transaction = False
         self._begun = False  # The server has had the BEGIN.
@@ -170,8 +155,8 @@ class MysqlDatabase(Database):
     def _send(self, statement: bytes, repeatable: bool = False) -> None:
         """Run the queue and `statement`, whose result stays on the cursor.
 
-        The server may have closed an idle connection. A read is simply sent again. A write might run twice
-        that way, so the connection is tried first.
+        The server may have closed an idle connection, or stopped being the primary. A read is simply sent
+        again. A write might run twice that way, so the connection is tried first.
         """
         statements, self._queue = [*self._queue, statement], []
         # A new connection would go on without the locks of the old one.
@@ -179,18 +164,21 @@ class MysqlDatabase(Database):
         try:
             if self._cursor is not None and not pinned:
                 try:
-                    if repeatable:
-                        return self._run(statements)
-                    self._cursor.connection.ping(reconnect=False)
+                    if self._is_replaced():
+                        self.close()
+                    elif repeatable:
+                        return self._run(statements, repeatable)
+                    else:
+                        self._cursor.connection.ping(reconnect=False)
                 except pymysql.Error as error:
-                    if error_number(error) not in CONNECTION_LOST:
+                    if error_number(error) not in _MOVED:
                         raise
                     self.close()
             if self._cursor is None:
                 if pinned:
                     raise pymysql.InterfaceError(0, "connection lost")
                 self._connect()
-            return self._run(statements)
+            return self._run(statements, repeatable)
         except pymysql.Error as error:
             # If writes were lost, a caller that catches the error must not be able to commit the rest.
             if error_number(error) in _FATAL or statements[:-1] not in ([], [_BEGIN]):
@@ -200,11 +188,22 @@ class MysqlDatabase(Database):
                 self._queue = [_BEGIN]
             raise explain(error, self.url, self._setting) from error
         except BaseException:
-            self.close()  # Interrupted, perhaps with half a reply unread.
+            self.close()  # The server fell silent, or we were interrupted, perhaps with half a reply unread.
+            self._begun = self._in_transaction
             raise
 
-    def _run(self, statements: list[bytes]) -> None:
+    def _is_replaced(self) -> bool:
+        """True if another of the addresses should be the primary by now. A read gets no error to say so."""
+        if not self.url.others or time.monotonic() < self._role_due:
+            return False
+        self._role_due = time.monotonic() + _ROLE_SECONDS
+        self._cursor.execute(f"SELECT {IS_READ_ONLY}")
+        return bool(self._cursor.fetchone()[0])
+
+    def _run(self, statements: list[bytes], repeatable: bool) -> None:
         cursor = self._cursor
+        if not self.read_only and (statements[0] == _BEGIN or not (repeatable or self._in_transaction)):
+            statements = [self._heed_read_only, *statements]
         self._begun = self._in_transaction
         if max(map(len, statements)) >= self._max_packet:  # The server would hang up, as in an outage.
             raise pymysql.OperationalError(1153, "packet too large")
@@ -224,6 +223,7 @@ class MysqlDatabase(Database):
                 cursor.execute(f"CREATE DATABASE IF NOT EXISTS `{name}` CHARACTER SET utf8mb4")
             connection = self._open(self.url.database)
         self._cursor = connection.cursor()
+        self.connections += 1
         self._create = False  # If it goes missing later, someone may be restoring it.
         seconds = self._lock_seconds
         try:
@@ -241,6 +241,9 @@ class MysqlDatabase(Database):
             self._cursor.nextset()
             self._cursor.nextset()
             self._max_packet, version = self._cursor.fetchone()
+            # A user with all rights can write on a demoted primary, where the rows would be lost.
+            variable = "tx_read_only" if "MariaDB" in version else "transaction_read_only"
+            self._heed_read_only = f"SET SESSION {variable} = ({IS_READ_ONLY})".encode()
             if "MariaDB" in version:  # It would turn a long IN list into a join, and lose the index.
                 self._cursor.execute("SET in_predicate_conversion_threshold = 0")
         except BaseException:
@@ -248,29 +251,4 @@ class MysqlDatabase(Database):
             raise
 
     def _open(self, database: str | None) -> Any:
-        options: dict[str, Any] = dict(self.url.options)
-        for flag in ("ssl_verify_identity", "ssl_disabled"):
-            options[flag] = options.get(flag, "0").lower() not in ("0", "false", "no", "off")
-        if options["ssl_verify_identity"] and not options.get("ssl_ca"):  # The driver would check no name.
-            raise ConfigError(f"ssl_verify_identity needs ssl_ca=FILE too. Add it to {self._setting}.")
-        try:
-            connection: Any = _Connection(
-                host=self.url.host,
-                port=self.url.port,
-                user=self.url.user,
-                password=self.url.password.encode(),
-                database=database,
-                charset="utf8mb4",
-                autocommit=True,
-                conv=_CONVERSIONS,
-                client_flag=CLIENT.MULTI_STATEMENTS | CLIENT.FOUND_ROWS,
-                connect_timeout=_CONNECT_SECONDS,
-                read_timeout=_CONNECT_SECONDS,  # The driver waits this long for the greeting and the login.
-                write_timeout=_REPLY_SECONDS,
-                ssl_verify_cert="ssl_ca" in options,
-                **options,
-            )
-        except OSError as error:  # The driver wraps the network's errors, so this is about a file.
-            raise ConfigError(f"Cannot read a TLS file ({error}). Check {self._setting}.") from error
-        connection._read_timeout = _REPLY_SECONDS
-        return connection
+        return connect(self.url, database, self._setting)

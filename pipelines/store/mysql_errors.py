@@ -3,17 +3,17 @@
 import re
 
 from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
-from shardcrawl.pipelines.store.database import DatabaseError, MissingTableError
+from shardcrawl.pipelines.store.database import CrowdedError, DatabaseError, MissingTableError
 from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 
 UNKNOWN_DATABASE = 1049
 # 0 is PyMySQL's number for a connection that is closed or out of step.
 CONNECTION_LOST = frozenset((0, 1053, 1152, 1158, 1159, 1160, 1161, 1184, 1927, 2006, 2013, 2014, 4031))
+READ_ONLY = frozenset((1290, 1792, 1836))  # As during a failover.
 
 _UNREACHABLE = CONNECTION_LOST | {1047, 1129, 2002, 2003}
 _CROWDED = frozenset((1040, 1203, 1226))
 _BUSY = frozenset((1037, 1041, 1205, 1213, 1317, 1412, 1969, 3024, 3058))
-_READ_ONLY = frozenset((1290, 1836))  # As during a failover.
 _FULL = frozenset((3, 1021, 1114, 1180, 3675))
 _NO_SPACE = re.compile(r"(?:errno|errcode|error):? (?:28|122|135|168)\b|no space left", re.IGNORECASE)
 _BAD_LOGIN = frozenset((1045, 1130, 1251, 1698, 1820, 1862, 2059, 2061, 3118, 3159, 4151))
@@ -39,11 +39,11 @@ def explain(error: Exception, url: MysqlUrl, setting: str) -> ShardcrawlError:
         cause = getattr(getattr(error, "original_exception", None), "strerror", None) or said
         return UnavailableError(f"Cannot reach {where} ({cause}). Start it, or check {setting}.")
     if number in _CROWDED:
-        return UnavailableError(f"{where} is at a limit ({said}). Raise it, or run fewer processes.")
+        return CrowdedError(f"{where} is at a limit ({said}). Raise it, or run fewer processes.")
     if number in _BUSY:
         return UnavailableError(f"{where} is busy ({said}). Look for a long transaction or a backup.")
-    if number in _READ_ONLY:
-        return UnavailableError(f"{where} takes no writes ({said}). Point {setting} at the primary.")
+    if number in READ_ONLY:
+        return UnavailableError(f"{where} is read-only. Give the primary's address in {setting}.")
     if number in _BAD_LOGIN:
         return ConfigError(
             f"{where} refused the user {url.user!r}. Check the user and password in {setting}."

@@ -1,15 +1,16 @@
-"""Reading `mysql://user:password@host:port/database?options`."""
+"""Reading `mysql://user:password@host:port[,host:port…]/database?options`."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, quote, unquote
 
 from shardcrawl.pipelines.errors import ConfigError
 
+_ADDRESS = r"(\[[0-9a-fA-F:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::([0-9]{1,5}))?"
 # The login runs to the last `@`, so a password may hold `@`, `/`, `#` and `?` unescaped.
 _URL = re.compile(
     r"(?:mysql|mariadb)(?:\+\w+)?://(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?"
-    r"(?P<host>\[[0-9a-f:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::(?P<port>[0-9]{1,5}))?"
+    rf"(?P<addresses>{_ADDRESS}(?:, *{_ADDRESS})*)"
     r"/(?P<database>[^/?#@\s]+)/?(?:\?(?P<query>[^@]*))?",
     re.IGNORECASE,
 )
@@ -24,12 +25,15 @@ class MysqlUrl:
     port: int
     database: str
     options: tuple[tuple[str, str], ...] = ()
+    others: tuple[tuple[str, int], ...] = ()  # The further hosts and ports at which the primary may be.
 
     @classmethod
     def parse(cls, text: str, setting: str = "STORE_URL") -> "MysqlUrl":
         """`setting` says where `text` came from. An error never repeats `text`: it may hold a password."""
         match = _URL.fullmatch(text.strip())
-        if not match or not 0 < int(match["port"] or 3306) < 65536:
+        written = re.findall(_ADDRESS, match["addresses"]) if match else []
+        addresses = [(host.strip("[]").lower(), int(port or 3306)) for host, port in written]
+        if not match or not all(0 < port < 65536 for _, port in addresses):
             raise ConfigError(
                 f"{setting} is not a MySQL URL. Write mysql:// and then user:password@host:port/database."
             )
@@ -37,18 +41,26 @@ class MysqlUrl:
         options = tuple(pair for pair in parse_qsl(match["query"] or "", True) if pair[0] != "charset")
         if any(name not in _OPTIONS for name, _ in options):
             raise ConfigError(f"{setting} has an unknown option after '?'. Use {', '.join(_OPTIONS)}.")
+        if len(addresses) > 1 and "unix_socket" in dict(options):
+            raise ConfigError(f"{setting} has several addresses and a unix_socket. Leave one of them out.")
         return cls(
             unquote(match["user"] or ""),
             unquote(match["password"] or ""),
-            match["host"].strip("[]").lower(),
-            int(match["port"] or 3306),
+            *addresses[0],
             unquote(match["database"]),
             options,
+            tuple(addresses[1:]),
         )
+
+    def each(self) -> list["MysqlUrl"]:
+        """A URL for each of the addresses."""
+        addresses = ((self.host, self.port), *self.others)
+        return [replace(self, host=host, port=port, others=()) for host, port in addresses]
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        addresses = ((self.host, self.port), *self.others)
+        return ",".join(f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in addresses)
 
     @property
     def server(self) -> str:

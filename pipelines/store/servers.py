@@ -23,6 +23,7 @@ class Servers:
         self._read_only = read_only
         self._lanes: dict[int, Servers] = {}
         self._lanes_from = 0.0
+        self._lanes_connection = 0
         logins = [MysqlUrl.parse(url, "SHARD_SERVERS") for url in config.text("SHARD_SERVERS").split()]
         self._logins = {login.server: login for login in logins}
         self.primary: Database
@@ -51,11 +52,13 @@ class Servers:
     def rest_lanes(self) -> None:
         """Give their connections back, and do without them for a while."""
         self._lanes_from = time.monotonic() + _LANE_REST_SECONDS
-        for lane in self._lanes.values():
-            lane.close()
+        self._close_lanes()
 
     def lane(self, number: int) -> "Servers":
         """A further, read-only set of connections, for another thread."""
+        if self._lanes_connection != self.primary.connections:  # They may still be with an old primary.
+            self._lanes_connection = self.primary.connections
+            self._close_lanes()
         if number not in self._lanes:
             self._lanes[number] = Servers(self._config, read_only=True)
         return self._lanes[number]
@@ -74,5 +77,8 @@ class Servers:
     def close(self) -> None:
         for database in self._databases.values():
             database.close()
+        self._close_lanes()
+
+    def _close_lanes(self) -> None:
         for lane in self._lanes.values():
             lane.close()

@@ -132,6 +132,7 @@ class SqliteDatabase(Database):
             connection.close()
             raise
         self._connection, self._inode = connection, self._current_inode()
+        self.connections += 1
         return connection
 
     def _current_inode(self) -> int | None:

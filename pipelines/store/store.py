@@ -13,7 +13,6 @@ from shardcrawl.pipelines.record import Record
 from shardcrawl.pipelines.store import changes, checks, reader, schema, upgrade
 from shardcrawl.pipelines.store.catalog import Catalog, Shard
 from shardcrawl.pipelines.store.database import Database, chunks
-from shardcrawl.pipelines.store.details import microseconds
 from shardcrawl.pipelines.store.filters import FilterCache
 from shardcrawl.pipelines.store.posts import Posts
 from shardcrawl.pipelines.store.rows import (
@@ -256,12 +255,7 @@ class Store:
         """The place just after the row `id`, or after the last row, and after the change `change`."""
         item_id = self.last_id() if id is None else id
         rows = self.catalog.read(lambda: reader.stored_rows(self.catalog, [item_id]))
-        position = self.position_of(rows[item_id]) if rows else Position(self.catalog.identity, item_id)
-        if not change:
-            return position
-        found = changes.read(self.catalog, change - 1, 1)
-        checksum = f"{microseconds(found[0].changed_at):x}" if found else ""
-        return replace(position, change=change, change_mark=checksum)
+        return self._place(item_id, change, rows, changes.checksums(self.catalog, change) if change else {})
 
     def position_of(self, row: Row) -> Position:
         """Like `position(row.id)` for a row just read, with no query."""
@@ -269,13 +263,28 @@ class Store:
 
     def holds(self, position: Position) -> bool:
         """False if the position is another store's, or a restore has taken its row or its change away."""
+        return self.head_after(position)[1]
+
+    def head_after(self, earlier: Position) -> tuple[Position, bool]:
+        """A place after all that is stored, and whether the store `holds` an earlier one. Three queries."""
+        catalog = self.catalog
+        rows = catalog.read(lambda: reader.stored_rows(catalog, list({earlier.id, catalog.head.last_id})))
+        checksums = changes.checksums(catalog, earlier.change)
+        head = self._place(catalog.head.last_id, max(checksums, default=0), rows, checksums)
+        return head, self._is_held(earlier, rows, checksums)
+
+    def _place(self, row_id: int, change: int, rows: dict[int, Row], checksums: dict[int, str]) -> Position:
+        position = (
+            self.position_of(rows[row_id]) if row_id in rows else Position(self.catalog.identity, row_id)
+        )
+        return replace(position, change=change, change_mark=checksums.get(change, ""))
+
+    def _is_held(self, position: Position, rows: dict[int, Row], checksums: dict[int, str]) -> bool:
         if position.id == 0 and not position.store:  # Taken before the store was made.
             return True
-        if self.position(position.id, position.change) != position:
+        if position.id > self.catalog.head.last_id or (position.change and position.change not in checksums):
             return False
-        return position.id <= self.catalog.head.last_id and bool(position.change_mark) == bool(
-            position.change
-        )
+        return self._place(position.id, position.change, rows, checksums) == position
 
     def activity(self, since: datetime, step_minutes: int = 1) -> list[Activity]:
         """New and duplicate items from the minute of `since` on, oldest first. Quiet steps are left out."""

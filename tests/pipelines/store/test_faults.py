@@ -62,12 +62,12 @@ def test_a_commit_whose_answer_is_lost_is_not_stored_twice(open_at, mysql_url):
     store.add([post(1)])
     database, run = store.database, store.database._run
 
-    def lose_the_answer(statements):
-        run(statements)
+    def lose_the_answer(statements, repeatable):
+        run(statements, repeatable)
         if statements[-1] == b"COMMIT":
             database._run = run
             database._cursor.connection.close()
-            run([b"SELECT 1"])
+            run([b"SELECT 1"], True)
 
     database._run = lose_the_answer
     with pytest.raises(UnavailableError):

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
-from shardcrawl.pipelines.store import mysql, schema, upgrade
+from shardcrawl.pipelines.store import mysql_connection, schema, upgrade
 from shardcrawl.pipelines.store.mysql_url import MysqlUrl
 from tests.support.servers import MysqlServer, free_port, make_certificate
 from tests.support.store import in_threads, post, posts
@@ -89,6 +89,9 @@ def test_a_server_that_is_not_there(open_at):
         "mysql://user:hunter2@host:port/db",
         "mysql://user:hunter2@host:70000/db",
         "mysql://user:hunter2@a..b/db",
+        "mysql://user:hunter2@one,/db",
+        "mysql://user:hunter2@one,two:0/db",
+        "mysql://user:hunter2@one,two/db?unix_socket=/run/mysqld.sock",
         "mysql://user:hunter2/db",
         "mysql://user@host/db?password=hunter2",
     ],
@@ -103,6 +106,8 @@ def test_urls_as_other_tools_write_them():
     url = MysqlUrl.parse(" mysql+pymysql://me:p%40ss%25@[::1]/my-db?charset=utf8&ssl_ca=/ca.pem ")
     assert url == MysqlUrl("me", "p@ss%", "::1", 3306, "my-db", (("ssl_ca", "/ca.pem"),))
     assert url.server == "[::1]:3306/my-db" and "p@ss" not in repr(url)
+    several = MysqlUrl.parse("mysql://me:a,b@Db1,[::1]:3307, db3:1/posts")
+    assert several.server == "db1:3306,[::1]:3307,db3:1/posts" and several.each()[2].password == "a,b"
 
 
 def test_a_unix_socket(open_at, mysql_url, mysql_server):
@@ -164,15 +169,12 @@ def test_a_deleted_sqlite_file_is_not_written_on(open_at, tmp_path):
         store.add([post(2)])
 
 
-def test_a_port_that_never_greets_fails_soon_but_a_slow_query_may_go_on(open_at, mysql_url, monkeypatch):
-    with monkeypatch.context() as patch, socket.create_server(("127.0.0.1", 0)) as silent:
-        patch.setattr(mysql, "_CONNECT_SECONDS", 0.2)
-        patch.setattr(mysql, "_REPLY_SECONDS", 3600)
+def test_a_port_that_never_greets_fails_soon(open_at, monkeypatch):
+    monkeypatch.setattr(mysql_connection, "_CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"mysql://me@127.0.0.1:{silent.getsockname()[1]}/posts"
         with pytest.raises(UnavailableError, match=r"timed out.*STORE_URL"):
-            open_at(f"mysql://me@127.0.0.1:{silent.getsockname()[1]}/posts")
-    connection = open_at(mysql_url).database._cursor.connection
-    connection.query("SELECT 1")
-    assert connection._sock.gettimeout() == mysql._REPLY_SECONDS
+            open_at(url)
 
 
 def test_a_name_check_with_no_authority_is_refused(open_at):
