@@ -25,7 +25,7 @@ _OVERDUE_S = 300
 
 _URGENCY = " ".join(f"WHEN '{cause.name}' THEN {list(State).index(cause.state)}" for cause in Cause)
 SORTS = {
-    "health": f"CASE cause {_URGENCY} END",
+    "health": f"CASE WHEN mode = '{Mode.PAUSED}' THEN {len(State)} ELSE CASE cause {_URGENCY} END END",
     "name": "LOWER(COALESCE(NULLIF(name, ''), site))",
     "url": "site",
     "added": "added_at",
@@ -331,6 +331,8 @@ def _where(
         causes = [cause.name for cause in Cause if cause.state == State(state)]
         conditions.append(f"cause IN ({places(causes)})")
         values += causes
+    if state and not mode:
+        conditions.append(f"mode != '{Mode.PAUSED}'")  # Its state is as old as its pause.
     if mode:
         conditions.append("mode = ?")
         values.append(Mode(mode).value)

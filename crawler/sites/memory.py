@@ -45,9 +45,12 @@ class Memory:
     sources: list[Source] = field(default_factory=list)  # The cheapest first.
     poll: int = 0  # The number of the poll that is next or under way.
     step: int = 0  # Likewise for its requests, counted over all polls.
-    compared_in: int = 0  # The last poll that read a second source.
+    compared_in: int = 0  # The last poll that read a second source,
+    compared_at: float = 0.0  # and its time.
     failures: int = 0  # Polls that failed in a row.
-    explored: str = ""  # The epoch of the frontier in which its archive was queued.
+    explored: str = ""  # The epoch of the frontier in which its archive was queued,
+    explored_in: int = 0  # the last poll that did so,
+    explored_at: float = 0.0  # and its time.
     moved_to: str = ""
     newest: list[int] = field(default_factory=list)  # The latest links that are known to be posts.
     missed: list[int] = field(default_factory=list)  # Posts that only a second source showed.

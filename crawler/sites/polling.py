@@ -15,6 +15,9 @@ from shardcrawl.crawler.sites.site import Site
 from shardcrawl.crawler.sites.sources import Rank, Source, digest
 
 _COMPARE_EVERY = 10  # Polls between two looks at a second source.
+_COMPARE_WITHIN_S = 4 * DAY_S  # A stale feed makes its site look quiet, and so makes its polls rare.
+_EXPLORE_EVERY = 50  # The polls, and the time, between two walks through the listings of a site with no feed.
+_EXPLORE_AFTER_S = DAY_S
 _MAX_FOUND_SOURCES = 6
 _KEPT_POLLS = 10
 _KEPT_POSTS = 50
@@ -33,7 +36,9 @@ class Order:
     url: str  # The source's.
     target: str  # What to ask for.
     validators: dict[str, str]
-    known: list[int] | None  # The links that need no following. None for a source's first reading.
+    known: list[int] | None  # The source's window. None for its first reading.
+    young: list[int]  # Known links to offer once more, in case their page was not there yet.
+    headlines: list[int]
     is_check: bool
     is_named: bool  # The user gave this URL.
     explores: bool  # The site's archive is to be queued from here.
@@ -51,6 +56,7 @@ class Answer:
     rank: Rank = Rank.LISTING
     validators: dict[str, str] = field(default_factory=dict)
     dates: dict[int, float | None] = field(default_factory=dict)  # Of the links that are surely posts.
+    headlines: list[int] = field(default_factory=list)
     found: list[tuple[str, Rank]] = field(default_factory=list)
     target: str = ""  # Where permanent redirects led.
     moved_to: str = ""
@@ -85,10 +91,6 @@ class Polling:
         is_main = source is memory.main_source
         explores = source.url in self._starts and self._unexplored
         is_check = explores or source.needs_check(memory.poll, self._now) or (is_main and bool(memory.missed))
-        known = source.window
-        if known and is_check:
-            # A link is offered twice, in case its page was not there yet, or the frontier lost it.
-            known = list(set(known).difference(source.young))
         is_listing = source.rank == Rank.LISTING
         gap = memory.gap if is_listing else []
         return Order(
@@ -96,7 +98,9 @@ class Polling:
             url=source.url,
             target=source.url if is_check else source.target or source.url,
             validators={} if is_check or gap else source.validators,
-            known=known,
+            known=source.window,
+            young=source.young if is_check else [],
+            headlines=source.headlines,
             is_check=is_check,
             is_named=source.url in self._starts or source.url == self._site.feed,
             explores=explores,
@@ -127,13 +131,14 @@ class Polling:
             result = Result.NEW_POSTS if new else Result.UNCHANGED
         if is_start and not trouble:
             memory.moved_to = answer.moved_to
-            memory.explored = self._epoch if order.explores else memory.explored
+            if order.explores:
+                memory.explored, memory.explored_in, memory.explored_at = self._epoch, memory.poll, self._now
         # One source that answers is enough. If none does, the start URL's trouble says most.
         is_first_step = all(each.tried_in < memory.poll for each in memory.sources)
         if not has_answered and (is_first_step or is_start or not trouble):
             memory.evidence.at_front(trouble)
-        if not is_main:
-            memory.compared_in = memory.poll
+        if not is_main or memory.poll == 0:
+            memory.compared_in, memory.compared_at = memory.poll, self._now
         source.tried_in = memory.poll
         memory.step += 1
         memory.log = [*memory.log, (round(self._now, 1), source.url, result.value, len(new))][-_KEPT_POLLS:]
@@ -146,7 +151,7 @@ class Polling:
         memory.failures = memory.failures + 1 if evidence.front else 0
         if not memory.failures:
             pace.learn(self._now, memory.dates, budget, overflowed=bool(memory.gap))
-            evidence.is_barren |= memory.poll > 1 and not (evidence.is_busy or memory.newest)
+            evidence.is_barren |= self._is_barren()
             evidence.is_silent = self._is_silent(pace, budget)
             memory.dates, memory.gap = [], []
         evidence.is_busy = False
@@ -158,7 +163,17 @@ class Polling:
 
     @property
     def _unexplored(self) -> bool:
-        return self._site.archive and not (self._epoch and self._memory.explored == self._epoch)
+        memory, main = self._memory, self._memory.main_source
+        if not self._site.archive:
+            return False
+        if not self._epoch or memory.explored != self._epoch:
+            return True
+        # A front page may show only some of what the sections get.
+        return (
+            (main is None or main.rank >= Rank.LISTING)
+            and memory.poll - memory.explored_in >= _EXPLORE_EVERY
+            and self._now - memory.explored_at >= _EXPLORE_AFTER_S
+        )
 
     def _wanted(self) -> list[Source]:
         """The sources that this poll reads, in order."""
@@ -178,7 +193,10 @@ class Polling:
         wanted += [source for source in others if source.tried_in < 0 and source.rank >= Rank.LISTING]
         if memory.gap:
             wanted += starts
-        if memory.poll - memory.compared_in >= _COMPARE_EVERY and not main.failures:
+        if main.rank >= Rank.LISTING and set(memory.newest).isdisjoint(main.window or ()):
+            wanted += others  # It shows no known post, so it cannot speak for the site.
+        is_time = self._now - memory.compared_at >= _COMPARE_WITHIN_S
+        if (is_time or memory.poll - memory.compared_in >= _COMPARE_EVERY) and not main.failures:
             second = [source for source in others if source.tried_in >= 0]
             wanted += sorted(second, key=lambda source: source.tried_in)[:1]
         return wanted
@@ -188,12 +206,14 @@ class Polling:
         new = source.take(window, answer.validators, is_check=answer.order.is_check)
         if answer.order.is_check:
             source.checked_in, source.checked_at = memory.poll, self._now
-        source.rank, source.target = answer.rank, answer.target
+        source.rank, source.target, source.headlines = answer.rank, answer.target, answer.headlines
         shown = set(window)
         overflowed = bool(answer.dates and before and shown.isdisjoint(before))
         if before and overflowed:
             memory.gap = before[:_KEPT_POSTS]
-        if is_main and memory.missed:
+        if answer.rank is Rank.SITEMAP and not window:
+            source.incomplete = True  # It is an index, which only leads to other sources.
+        elif is_main and memory.missed:
             source.incomplete = not (overflowed or shown.issuperset(memory.missed))
             memory.missed = []
         elif source.incomplete and window:
@@ -209,7 +229,7 @@ class Polling:
                 _count_post(memory, link, date)
         if len(self._starts) == 1:
             self._add_sources(answer.found)
-        return new
+        return window if before is None else new
 
     def _add_sources(self, found: list[tuple[str, Rank]]) -> None:
         sources = self._memory.sources
@@ -217,12 +237,21 @@ class Polling:
             if all(source.url != url for source in sources):
                 sources.append(Source(url, rank))
         named = {self._site.feed, *self._starts}
-        spare = sorted(
-            (source for source in sources if source.url not in named), key=lambda each: each.failures
-        )
+        spare = [source for source in sources if source.url not in named]
+        spare.sort(key=lambda source: (source.url not in dict(found), source.failures))
         for source in spare[_MAX_FOUND_SOURCES:]:
             sources.remove(source)
         sources.sort(key=lambda source: source.rank)
+
+    def _is_barren(self) -> bool:
+        memory = self._memory
+        # Without the archive, a listing leaves its posts to the feed. If that fails, no post has been tried.
+        is_feed_broken = any(source.rank < Rank.LISTING and source.failures for source in memory.sources)
+        if is_feed_broken and not self._site.archive:
+            return False
+        if not any(source.window for source in memory.sources):
+            return True
+        return memory.poll > 1 and not (memory.evidence.is_busy or memory.newest)
 
     def _is_silent(self, pace: Pace, budget: Budget) -> bool:
         silent_s = self._now - (self._memory.evidence.posted_at or self._now)
@@ -262,5 +291,5 @@ def _count_post(memory: Memory, link: int, date: float | None) -> None:
 def _fits(source: Source, answer: Answer) -> bool:
     """Whether a found source is still what it was taken for. A dead feed often shows the home page."""
     if answer.rank is Rank.SITEMAP:
-        return bool(answer.window)
+        return bool(answer.window or answer.found)
     return answer.rank is not Rank.LISTING or source.rank == Rank.LISTING

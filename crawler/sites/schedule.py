@@ -84,6 +84,8 @@ class Pace:
         """
         known = [date for date in dates if date is not None and date <= now]
         is_first, start = self.learned_at is None, self.learned_at or now
+        if is_first and len(set(known)) == 1:
+            known = known[:1]  # Some feeds date every entry to the moment at which they were built.
         if is_first or (overflowed and len(known) == len(dates)):
             oldest = min(known, default=now)
             # Posts that all came in one moment do not mean an endless rate.
@@ -99,11 +101,11 @@ class Pace:
         level, shape = self.rhythm.level(budget.interval_s), self.rhythm.shape()
         # A feed of a few posts is often overrun by one batch, whatever is done. Its listing closes the gap.
         room = _WINDOW_SHARE * window if window >= _LEAST_WINDOW else math.inf
+        highest = max(level, self.rhythm.mean_rate)  # The level of a young site is a cautious guess.
         polls = 0.0
         gap_s = 0.0
         for slot, start, stop in hours(now, now + min(budget.max_s, _LONGEST_SPAN_S)):
-            rate = level * shape[slot]
-            per_s = max(scale * math.sqrt(rate), rate / room)
+            per_s = max(scale * math.sqrt(level * shape[slot]), highest * shape[slot] / room)
             seconds = min(stop - start, (1 - polls) / per_s)
             polls += per_s * seconds
             gap_s += seconds

@@ -19,10 +19,12 @@ _CHECK_EVERY = 8  # One poll in so many asks for the whole page, whatever its va
 _CHECK_WITHIN_S = 2 * DAY_S
 _MAX_YOUNG = 200
 _TRIES = 3  # Failures in a row before the next source takes over.
-_REST_POLLS = 10  # After each further failure, a source is left out for this many more polls.
+_REST_POLLS = 10  # After each further failure, a source is left out for this many more polls,
+_LONG_REST_POLLS = 100  # or this many if it has never worked and is unlikely to.
 
 _FEED_LINK = re.compile(r"/(?:feed|rss|atom)2?(?:\.xml|\.php|/)?$|/index\.xml$|\.(?:rss|atom)$")
 _SECTION_LINK = re.compile(r"/(?:blog|news|posts|articles|archives?|writing)(?:/|\.html)?$")
+_POST_SITEMAP = re.compile(r"post(?!_?tag)|news|article|blog|stor(?:y|ies)|topic|thread")
 _PAGE_NUMBER = re.compile(r"(?:\b(?:page|paged|pg|pn)[/=_-]?|\b(?:index|list)(?:_\d+)*[_-])(\d{1,4})\b")
 
 
@@ -46,6 +48,7 @@ class Source:
     target: str = ""  # Where it redirects for good. Only a check goes the long way round.
     window: list[int] | None = None  # None until it has been read.
     young: list[int] = field(default_factory=list)  # New since the last check, which offers them once more.
+    headlines: list[int] = field(default_factory=list)  # Digests of what a feed said of each entry.
     validators: dict[str, str] = field(default_factory=dict)  # The headers of a conditional request.
     doubted: bool = False  # The validators are from before a change, so a 304 for them is a lie.
     lies: bool = False
@@ -80,7 +83,8 @@ class Source:
     def fail(self, poll: int, *, lasting: bool, may_rest: bool) -> None:
         self.failures += 1
         if may_rest and (lasting or self.failures >= _TRIES):
-            self.rests_until = poll + _REST_POLLS * self.failures
+            rest = _LONG_REST_POLLS if lasting and self.window is None else _REST_POLLS
+            self.rests_until = poll + rest * self.failures
 
 
 def rank_of(page: Page) -> Rank:
@@ -91,19 +95,26 @@ def rank_of(page: Page) -> Rank:
     return Rank.LISTING
 
 
-def discover(page: Page, rule: SiteRule, sitemaps: Sequence[str]) -> list[tuple[str, Rank]]:
-    """The sources that a listing and its robots.txt point to, best first."""
+def discover(url: str, page: Page, rule: SiteRule, sitemaps: Sequence[str]) -> list[tuple[str, Rank]]:
+    """The sources that a listing and its robots.txt, or an index of sitemaps, point to. The best is first."""
+    if page.is_index:
+        parts = [link for link in page.links if _POST_SITEMAP.search(path_and_query(link)[0])] or page.links
+        # The part that grows stands at one end or the other.
+        return [(link, Rank.SITEMAP) for link in dict.fromkeys(parts[:1] + parts[-1:])]
+    if rank_of(page) is not Rank.LISTING or rule.item:
+        return []
     own_links = [link for link in page.links if rule.refusal(link, follow=False) is None]
     feeds = page.feeds or [link for link in own_links if _FEED_LINK.search(link)]
-    maps = [url for url in map(canonical, sitemaps) if url]
-    found = [(url, Rank.FEED) for url in feeds[:2]]
-    found += [(url, Rank.NEWS_SITEMAP) for url in maps if "news" in path_and_query(url)[0].lower()][:1]
+    maps = list(filter(None, map(canonical, sitemaps)))
+    found = [(link, Rank.FEED) for link in feeds[:2]]
+    found += [(link, Rank.NEWS_SITEMAP) for link in maps if "news" in path_and_query(link)[0].lower()][:1]
     if not found:
         # A home page may never change, while the posts are listed one step away.
         found += [
             (link, Rank.LISTING) for link in own_links if _SECTION_LINK.fullmatch(path_and_query(link)[0])
         ][:2]
-        found += [(url, Rank.SITEMAP) for url in maps[:1]]
+        if path_and_query(url) == ("/", ""):  # A sitemap tells of the whole host, and not of one section.
+            found.append((maps[0] if maps else f"{url}sitemap.xml", Rank.SITEMAP))
     return found
 
 

@@ -3,7 +3,7 @@
 import time
 import zlib
 from datetime import UTC, datetime
-from email.utils import format_datetime
+from email.utils import format_datetime, formatdate
 
 from tests.support.site import Reply, page
 
@@ -19,6 +19,7 @@ class Blog:
         self.author = "Ann Lee"
         self.lies = False  # It answers 304 to every conditional request.
         self.feed_ends_at = None  # The feed shows no post from this number on.
+        self.validator = "ETag"
         self.special = {}  # Answers by path, which go before all others. "*" is every path but robots.txt.
         self.posts = []
         for number in range(posts):
@@ -34,7 +35,8 @@ class Blog:
 
     def __call__(self, hit):
         if hit.path in self.special:
-            return self.special[hit.path]
+            answer = self.special[hit.path]
+            return answer(hit) if callable(answer) else answer
         if hit.path == "/robots.txt":
             return None
         if "*" in self.special:
@@ -42,12 +44,14 @@ class Blog:
         body = self._body(hit.path)
         if body is None:
             return None
-        etag = f'"{zlib.crc32(body.encode())}"'
-        asked = hit.headers.get("if-none-match")
-        if asked and (asked == etag or self.lies):
+        value, asked = f'"{zlib.crc32(body.encode())}"', hit.headers.get("if-none-match")
+        if self.validator == "Last-Modified":
+            value = formatdate(len(self.posts), usegmt=True)
+            asked = hit.headers.get("if-modified-since")
+        if asked and (asked == value or self.lies):
             return Reply(status=304)
         kind = "application/rss+xml" if hit.path == "/feed" else "text/html"
-        return Reply(body, headers={"ETag": etag, "Content-Type": kind})
+        return Reply(body, headers={self.validator: value, "Content-Type": kind})
 
     def _body(self, path):
         folder, _, number = path[1:].partition("/")

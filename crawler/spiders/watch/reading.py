@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from scrapy import Request, Spider
 
-from shardcrawl.crawler.download.limits import may_be_sitemap
 from shardcrawl.crawler.extract import Item, NextRequest, Page, PageKind
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.job import Job
@@ -14,7 +13,7 @@ from shardcrawl.crawler.sites.polling import Answer, Order
 from shardcrawl.crawler.sites.sources import MAX_WINDOW, Rank, digest, discover, next_page, rank_of
 from shardcrawl.crawler.spiders.following import ARCHIVE, Follower, follow_links, links_of, task_for
 from shardcrawl.crawler.spiders.posts import listed_items
-from shardcrawl.crawler.spiders.watch.tasks import BACKLOG, FOUND_BY, FRESH, LATEST, WALK
+from shardcrawl.crawler.spiders.watch.tasks import BACKLOG, FOUND_BY, FRESH, LATEST, REVISIT, WALK
 from shardcrawl.crawler.spiders.witness import unix_time
 
 # Of a source's first window, so many links count as the site's latest. The rest is its archive.
@@ -29,6 +28,11 @@ class Shown(NamedTuple):
     digest: int
     link: str
     item: Item | None  # Beside a link, this is the feed's entry.
+
+    @property
+    def headline(self) -> int:
+        """Changes when the feed gives the entry another title or author."""
+        return digest(f"{self.link} {self.item.title} {self.item.authors}") if self.item else self.digest
 
 
 class SourcePage:
@@ -47,15 +51,12 @@ class SourcePage:
         """Fill in the answer, and queue the new links. Returns the new items that have no page to fetch."""
         page, order, shown = self._page, answer.order, self._shown[:MAX_WINDOW]
         answer.rank = rank_of(page)
-        # A sitemap has no order, so a part of it says nothing. Nor does a list of other sitemaps.
-        if answer.rank is Rank.SITEMAP and (
-            len(self._shown) > MAX_WINDOW or all(map(may_be_sitemap, page.links))
-        ):
-            shown = []
+        if answer.rank is Rank.SITEMAP and len(self._shown) > MAX_WINDOW:
+            shown = shown[: MAX_WINDOW // 2] + self._shown[-MAX_WINDOW // 2 :]  # It may grow at either end.
         answer.window = [each.digest for each in shown]
         answer.dates = {each.digest: unix_time(each.item.published_at) for each in shown if each.item}
-        if answer.rank is Rank.LISTING and not self._job.plan.rule.item:
-            answer.found = discover(page, self._job.plan.rule, self._job.sitemaps)
+        answer.headlines = [each.headline for each in shown if each.link and each.item]
+        answer.found = discover(self._request.url, page, self._job.plan.rule, self._job.sitemaps)
         if order.known is None:
             self._request.meta[ARCHIVE] = 1
             has_feed = self._site.feed or any(rank < Rank.LISTING for _, rank in answer.found)
@@ -69,6 +70,11 @@ class SourcePage:
                 )
         else:
             known = set(order.known)
+            changed = set(answer.headlines).difference(order.headlines)
+            self._revisit(
+                [each for each in shown if each.digest in known and each.headline in changed], order
+            )
+            known.difference_update(order.young)
             taken = [each for each in shown if each.digest not in known]
             self._queue(taken, {FOUND_BY: order.url}, FRESH, order.is_named)
             self._close_gap(order, answer)
@@ -88,6 +94,8 @@ class SourcePage:
 
     def _read_window(self) -> list[Shown]:
         page, plan = self._page, self._job.plan
+        if page.is_index:
+            return []
         # Items may share a URL, so their titles tell them apart.
         items = listed_items(page, plan.rule, off_site=True)
         shown = [Shown(digest(f"{item.url} {item.title}"), "", item) for item in items]
@@ -104,6 +112,12 @@ class SourcePage:
         older = self._older()
         links = [each.link for each in taken if each.link and not (older and each.link == older.url)]
         follow_links(links, self._page, self._job, meta, priority, is_named=is_named)
+
+    def _revisit(self, edited: Sequence[Shown], order: Order) -> None:
+        links = self._job.links
+        first = len(links)
+        self._queue(edited, {REVISIT: 1}, LATEST, order.is_named)
+        links[first:] = [task._replace(again=True) for task in links[first:]]
 
     def _explore(self) -> None:
         self._follower.follow_all(self._page, self._request, self._job, {ARCHIVE: 1}, BACKLOG, is_start=True)

@@ -111,6 +111,7 @@ def test_sites_are_found_grouped_paused_and_removed(sites):
     assert keys(sites.page(mode=Mode.PAUSED)) == ["s2.example", "s4.example"]
     summary = sites.summary()
     assert (summary.total, summary.watched, summary.paused, summary.states[State.NEW]) == (5, 3, 2, 3)
+    assert (sites.count(state=State.NEW), keys(sites.page())[-2:]) == (3, ["s2.example", "s4.example"])
     sites.join(["s1.example", "unknown.example"], "odd")
     assert (sites.leave(["s2.example"], "even"), sites.remove(["s4.example"])) == (1, 1)
     assert (sites.groups(), sites.hosts("odd")) == ({"even": 1, "odd": 1}, ["s1.example"])

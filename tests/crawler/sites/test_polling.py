@@ -7,6 +7,7 @@ from shardcrawl.crawler.sites import Cause, NewSite, Sites
 from shardcrawl.crawler.sites.evidence import Evidence, Sample, Trouble
 from shardcrawl.crawler.sites.ledger import Errand, Ledger
 from shardcrawl.crawler.sites.polling import Answer
+from shardcrawl.crawler.sites.rhythm import DAY_S
 from shardcrawl.crawler.sites.schedule import Budget, Planner
 from shardcrawl.crawler.sites.sources import Rank, digest, next_page
 from shardcrawl.pipelines import alerts
@@ -85,6 +86,23 @@ def test_a_feed_that_leaves_a_post_out_is_replaced_until_it_proves_complete(desk
     assert [desk.poll(), desk.poll()] == [[FEED, HOME], [HOME]]
     desk.shows[FEED] = ["p3", "p2", "p1"]
     assert [desk.poll() for _ in range(12)][-1] == [FEED]
+
+
+def test_a_rarely_polled_site_is_still_compared_and_one_with_no_feed_is_walked_again(desk):
+    desk.poll()
+    desk.now += 5 * DAY_S
+    ((_, order),) = desk.claim()
+    assert desk.record(desk.answer(order)).next_order.url == HOME
+    desk.shows[FEED] = GONE
+    desk.sites.add([NewSite.at(HOME, archive=True)])
+    walks = []
+    for _ in range(120):
+        desk.now += DAY_S / 40
+        ((_, order),) = desk.claim()
+        while order:
+            walks += [desk.now] * order.explores
+            order = desk.record(desk.answer(order)).next_order
+    assert len(walks) == 3 and walks[2] - walks[1] >= DAY_S
 
 
 def test_a_failing_site_backs_off_raises_one_alert_and_one_more_when_it_recovers(desk, monkeypatch):

@@ -52,6 +52,7 @@ def stored(cli, *wanted):
 
 def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, frontier_url):
     fed, bare, recent = Blog("Fed", 14), Blog("Bare", 14, feed=False), Blog("Recent", 14)
+    recent.validator = "Last-Modified"
     with serve(fed, bare, recent) as web:
         sites.add([NewSite.at(web.url(host=3), archive=False)])
         add_all(sites, web)
@@ -62,7 +63,7 @@ def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, f
         cli.run("crawl", "watch", "-a", "once=1")
         assert web.hits == []
         assert once(cli, sites, web) == [["/feed"], ["/"], ["/feed"]]
-        assert all("if-none-match" in hit.headers for hit in web.hits)
+        assert all(hit.sent < 100 for hit in web.hits)  # Each got a 304.
         for blog in (fed, bare, recent):
             blog.publish()
         assert once(cli, sites, web) == [["/feed", "/post/14"], ["/", "/post/14"], ["/feed", "/post/14"]]
@@ -79,11 +80,44 @@ def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, f
     assert states(sites) == [State.FINE] * 3
 
 
+def test_posts_are_found_wherever_a_site_shows_them_and_a_feed_tells_of_an_edit(cli, sites):
+    blogs = in_section, in_sitemap, in_index, dead_feed, edited = [
+        Blog(f"Blog{n}", 2, feed=n > 2) for n in range(5)
+    ]
+
+    def sitemap(hit, root, entry, paths):
+        entries = (f"<{entry}><loc>http://{hit.host}:{web.port}{path}</loc></{entry}>" for path in paths)
+        return Reply(f"<{root}>{''.join(entries)}</{root}>", headers={"Content-Type": "application/xml"})
+
+    def posts_of(blog):
+        return [f"/post/{n}" for n in range(len(blog.posts))]
+
+    for blog in blogs[:3]:
+        blog.special["/"] = listing(["/blog/"] if blog is in_section else [])
+    in_section.special["/blog/"] = lambda hit: listing(posts_of(in_section))
+    in_sitemap.special["/sitemap.xml"] = lambda hit: sitemap(hit, "urlset", "url", posts_of(in_sitemap))
+    in_index.special["/posts.xml"] = lambda hit: sitemap(hit, "urlset", "url", posts_of(in_index))
+    parts = ["/tags.xml", "/posts.xml", "/authors.xml"]
+    in_index.special["/sitemap.xml"] = lambda hit: sitemap(hit, "sitemapindex", "sitemap", parts)
+    dead_feed.special["/feed"] = Reply(status=404)
+    with serve(*blogs) as web:
+        add_all(sites, web, archive=False)
+        once(cli, sites, web)
+        for blog in blogs:
+            blog.publish()
+        edited.posts[0]["title"] += ", corrected"
+        once(cli, sites, web)
+        assert stored(cli, edited.titles(), *(blog.titles(2) for blog in blogs))
+        once(cli, sites, web)
+        assert once(cli, sites, web) == [["/blog/"], ["/sitemap.xml"], ["/posts.xml"], ["/"], ["/feed"]]
+    assert states(sites) == [State.FINE] * 5
+
+
 def test_sources_that_lie_go_stale_or_die_lose_no_post_and_edits_are_caught(cli, sites):
     blogs = lying, stale, dying, edited = [Blog(name, 3) for name in ("Lying", "Stale", "Dying", "Edited")]
     with serve(*blogs) as web:
         node = cli.start("crawl", "watch", **QUICK | {"WATCH_REVISITS": 2})
-        add_all(sites, web)
+        add_all(sites, web, archive=False)
         wait_until(lambda: stored(cli, *(blog.titles() for blog in blogs)))
         lying.lies, stale.feed_ends_at, dying.special["/feed"] = True, 3, redirect("/")
         for blog in blogs:
