@@ -7,6 +7,8 @@ from shardcrawl.crawler.extract.model import Page, PageKind
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.text import fold
 
+_MANY_LINKS = 50
+
 
 def look_behind(page: Page, document: Document, html: str, clock: Clock, *, drawn: bool) -> list[str]:
     """Correct what the markup said of `page`, and return further addresses that the page holds.
@@ -17,13 +19,15 @@ def look_behind(page: Page, document: Document, html: str, clock: Clock, *, draw
     if is_post and page.authors and page.published_at:
         return []
     visible = visible_text(document)
-    if is_post and page.authors and _is_signed(page, visible):
+    if is_post and (visible is None or _is_signed(page, visible)):
         return []
     if visible and not drawn and (target := redirects.by_script(document, html)):
         page.redirect = target
         return []
     is_shell = not drawn and controls.is_shell(document, visible)
-    embedded = state.State() if drawn else state.read(document, html, clock)
+    # The state of a page that is full of links only repeats them.
+    is_full = visible is None and len(document.tree.tags("a")) > _MANY_LINKS
+    embedded = state.State() if drawn or is_full else state.read(document, html, clock)
     if embedded.post and (is_shell or not is_post or fold(embedded.post.title) == fold(page.title)):
         page.kind, page.why, page.sure = PageKind.POST, "its embedded state holds a post", True
         page.title, page.authors = embedded.post.title, embedded.post.authors or page.authors
@@ -47,6 +51,6 @@ def look_behind(page: Page, document: Document, html: str, clock: Clock, *, draw
     return embedded.links
 
 
-def _is_signed(page: Page, visible: Visible | None) -> bool:
+def _is_signed(page: Page, visible: Visible) -> bool:
     """A wall or a shell names an author only in the metadata that all the site's pages share."""
-    return visible is None or fold(page.authors[0]) in fold(visible.text)
+    return bool(page.authors) and fold(page.authors[0]) in fold(visible.text)

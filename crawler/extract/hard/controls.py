@@ -1,11 +1,12 @@
 """The signs that a page shows more to a browser. An ordinary page must have none: a browser is costly."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from shardcrawl.crawler.extract.hard.scripts import inline_scripts
 from shardcrawl.crawler.extract.hard.visible import Visible
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.text import tidy, width
@@ -45,8 +46,9 @@ _PLACEHOLDER = re.compile(
     r"\W*(?:(?:loading|please wait|(?:正在|努力|拼命)?(?:加载|載入)中?|请稍[候等后])\W*)*|.*\{\{.*\}\}.*",
     re.IGNORECASE,
 )
-_ASKS_SERVER = re.compile(r"\bfetch\(|XMLHttpRequest|\$\.(?:ajax|get|post|getJSON)\(|\baxios\b")
-_HEEDS_SCROLL = re.compile(r"IntersectionObserver|onscroll|[\"']scroll[\"']|\.scroll\(")
+_ASKS_SERVER = ("fetch(", "XMLHttpRequest", "$.ajax(", "$.get(", "$.post(", "$.getJSON(", "axios")
+_HEEDS_SCROLL = ("IntersectionObserver", "onscroll", '"scroll"', "'scroll'", ".scroll(")
+_MAX_SCRIPT_CHARS = 6000  # A longer script is a library, which does a bit of everything.
 _SHELL_WIDTH = 400
 _MAX_NODES = 300
 
@@ -69,10 +71,13 @@ def drawn_list(document: Document, html: str) -> str:
         return ""
     if "#" in document.url or len(tree.css("a[href^='#/'], a[href^='#!/']")) > 1:
         return "it has hash routes"
+    empty_ids = []
     for node in tree.css(_LISTS)[:_MAX_NODES]:
         is_box = node.tag in ("div", "ul", "ol", "section", "tbody", "table")
-        if is_box and not _NOT_POSTS.search(node.id or "") and _is_empty(node) and _ASKS_SERVER.search(html):
-            return "a script fills its list"
+        if is_box and not _NOT_POSTS.search(node.id or "") and _is_empty(node):
+            empty_ids.append(node.id or "")
+    if empty_ids and _asks_server_and_names(html, empty_ids):
+        return "a script fills its list"
     return ""
 
 
@@ -96,8 +101,14 @@ def _scroll_sign(document: Document, html: str) -> str:
     if document.tree.css_first(_SCRIPTS) is None:
         return ""
     has_end = document.tree.css_first(_SCROLL_ENDS) is not None
-    heeds_scroll = ("croll" in html or "IntersectionObserver" in html) and _HEEDS_SCROLL.search(html)
-    return "its list grows on scrolling" if has_end or (heeds_scroll and _ASKS_SERVER.search(html)) else ""
+    return "its list grows on scrolling" if has_end or _asks_server_and_names(html, _HEEDS_SCROLL) else ""
+
+
+def _asks_server_and_names(html: str, words: Sequence[str]) -> bool:
+    scripts = (code for _, code in inline_scripts(html) if len(code) <= _MAX_SCRIPT_CHARS)
+    return any(
+        any(call in code for call in _ASKS_SERVER) and any(word in code for word in words) for code in scripts
+    )
 
 
 def _label(node: LexborNode) -> str:

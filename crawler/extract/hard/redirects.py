@@ -2,12 +2,12 @@
 
 import re
 
+from shardcrawl.crawler.extract.hard.scripts import inline_scripts
 from shardcrawl.crawler.extract.page.document import Document
 
 PROMPT_SECONDS = 5  # A page that waits longer before it leaves is meant to be read.
 
 _MAX_SCRIPT_CHARS = 2000
-_SCRIPT = re.compile(rf"<script\b[^<>]*+>(.{{1,{_MAX_SCRIPT_CHARS}}}?)</script", re.IGNORECASE | re.DOTALL)
 _COMMENT = re.compile(r"^\s*//.*|/\*.*?\*/", re.MULTILINE)
 _QUOTED = r"""(?P<quote>["'`])(?P<text>(?:(?!(?P=quote)|\$\{).)++)(?P=quote)"""
 _LEAVE = re.compile(
@@ -27,12 +27,11 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))")
 
 def by_script(document: Document, html: str) -> str | None:
     """The address, as the script spells it."""
-    if "location" not in html:
-        return None
     body = document.tree.body
     on_load = (body.attrs.get("onload") or "") if body is not None else ""
-    scripts = [on_load[:_MAX_SCRIPT_CHARS], *_SCRIPT.findall(html[:50_000])]
-    return next(filter(None, map(_target_of, scripts)), None)
+    scripts = [on_load, *(code for _, code in inline_scripts(html))]
+    short = (code for code in scripts if len(code) <= _MAX_SCRIPT_CHARS and "location" in code)
+    return next(filter(None, map(_target_of, short)), None)
 
 
 def _target_of(script: str) -> str | None:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from shardcrawl.crawler.extract.hard.scripts import inline_scripts
 from shardcrawl.crawler.extract.page.document import Document
 
-MAX_SOURCES = 20
+_MAX_ATTRIBUTES = 5
+_PREAMBLE_CHARS = 1000  # What may stand in a script before the state.
 
-# Next.js, Nuxt 3, SvelteKit and Angular use a script of type JSON. Most others assign to a global.
-_JSON_SCRIPT = re.compile(r"""<script\b([^<>]{0,300}(?:application|text)/json[^<>]{0,300})>\s*+""")
 _ASSIGNMENT = re.compile(
     r"(?:(?:window|self)\.__\w{1,40}|window\.\w{0,30}(?:[Ss]tate|STATE|[Dd]ata|DATA)|\b__[A-Z_]{1,40}__)"
     r"\s*+=\s*+(?:JSON\.parse\(\s*+(decodeURIComponent\(\s*+)?)?(?=[\[{\"'])"
@@ -24,12 +24,18 @@ _NUXT_WRAPPERS = ("Reactive", "ShallowReactive", "Ref", "ShallowRef")
 
 
 def sources(document: Document, html: str) -> Iterator[Any]:
-    for reader, matches in ((_from_script, _JSON_SCRIPT), (_from_assignment, _ASSIGNMENT)):
-        for match, _ in zip(matches.finditer(html), range(MAX_SOURCES), strict=False):
-            with contextlib.suppress(ValueError, RecursionError):
-                yield reader(html, match)
+    for attributes, code in inline_scripts(html):
+        with contextlib.suppress(ValueError, RecursionError):
+            # Next.js, Nuxt 3, SvelteKit and Angular use a script of type JSON. Most others assign to a global.
+            if "/json" in attributes:
+                value = _JSON.raw_decode(code)[0]
+                yield (
+                    _from_table(value) if "nuxt" in attributes.lower() and isinstance(value, list) else value
+                )
+            elif match := _ASSIGNMENT.search(code, 0, _PREAMBLE_CHARS):
+                yield _from_assignment(code[match.end() :], is_quoted=bool(match[1]))
     # Inertia and Discourse use an attribute.
-    for node in document.tree.css("[data-page^='{'], [data-preloaded]")[:MAX_SOURCES]:
+    for node in document.tree.css("[data-page^='{'], [data-preloaded]")[:_MAX_ATTRIBUTES]:
         yield node.attrs.get("data-page") or node.attrs.get("data-preloaded")
 
 
@@ -40,18 +46,11 @@ def nested(text: str) -> Any:
     return None
 
 
-def _from_script(html: str, match: re.Match[str]) -> Any:
-    value = _JSON.raw_decode(html, match.end())[0]
-    return _from_table(value) if "nuxt" in match[1].lower() and isinstance(value, list) else value
-
-
-def _from_assignment(html: str, match: re.Match[str]) -> Any:
-    end = html.find("</script", match.end())
-    code = html[match.end() : end if end > 0 else None]
+def _from_assignment(code: str, *, is_quoted: bool) -> Any:
     if quoted := _SINGLE_QUOTED.match(code):
         code = '"' + re.sub(r'\\.|"', _requoted, quoted[1]) + '"'
-    value = _JSON.raw_decode(_UNDEFINED.sub("null", code))[0]
-    return unquote(value) if match[1] and isinstance(value, str) else value
+    value = _JSON.raw_decode(_UNDEFINED.sub("null", code) if "undefined" in code else code)[0]
+    return unquote(value) if is_quoted and isinstance(value, str) else value
 
 
 def _requoted(piece: re.Match[str]) -> str:

@@ -19,6 +19,8 @@ _REFRESH = re.compile(
 )
 _LINK_HEADER = re.compile(r"<([^<>]*+)>([^<]*+)")
 _PARAMETER = re.compile(r"""\b(rel|type)\s*+=\s*+(?:"([^"]*+)"|([^\s;,]*+))""")
+# Most links are so plain that they are canonical as they stand, and the URL parser is slow to say so.
+_PLAIN = re.compile(r"(?:https?://(?:(?!xn--)[a-z][a-z0-9-]*+\.)++[a-z]++)?/(?:[\w-][\w.-]*+/?)*+", re.ASCII)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 Relations = list[tuple[list[str], str, str]]  # The rel words, type and href of each.
@@ -57,7 +59,10 @@ def resolve(hrefs: Iterable[str | None], base: str, encoding: str = "utf-8") -> 
             return known
         if "?" in href and not href.isascii():
             return resolve_one(href, base, encoding) or ""
-        url = canonical(href, base) or ""
+        if _PLAIN.fullmatch(href):
+            url = origin + href[1:] if href[0] == "/" else href
+        else:
+            url = canonical(href, base) or ""
         if len(url) + len(href) < MAX_CACHED_CHARS and _MEMO.size <= MAX_CACHED and url:
             _MEMO.size += 1
             if href[0] == "/" or href.startswith(("http://", "https://")):

@@ -27,7 +27,7 @@ def browser_of(running):
 
 def test_every_kind_of_scripted_list_gives_all_its_posts(cli):
     pages = (
-        scripted.load_more("/more", range(0, 7), "加载更多")
+        scripted.load_more("/more", range(7), "加载更多")
         | scripted.scrolling("/scroll", range(10, 17))
         | scripted.script_pager("/pager", range(20, 27))
         | scripted.form_pager("/posted", range(30, 37))
