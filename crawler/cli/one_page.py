@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from shardcrawl.crawler.download.pages import read_drawing
-from shardcrawl.crawler.download.robots import agent_of, product_token
+from shardcrawl.crawler.download.pages import Reader, ReadSettings
 from shardcrawl.crawler.download.single import Fetched, fetch_page
-from shardcrawl.crawler.extract import Headers, Limits, NextRequest, Page, explain, read
+from shardcrawl.crawler.extract import Headers, NextRequest, explain
 from shardcrawl.crawler.extract.rules import SiteRule, load_rules
 from shardcrawl.crawler.extract.urls import start_url
 from shardcrawl.pipelines.config import Config, user_path
@@ -49,23 +48,10 @@ def load(config: Config, source: str, saved_from: str | None, rules_path: str | 
 def explain_page(config: Config, given: GivenPage, *, keep_all: bool, as_json: bool) -> None:
     body, headers, request, rendered, drawing = given.fetched
 
-    def read_body(body: bytes, url: str, headers: Headers, drawn: bool) -> Page:
-        return read(
-            body,
-            url,
-            headers,
-            given.rule,
-            keep_all,
-            method=request.method,
-            request_body=request.body,
-            limits=Limits(config.integer("MAX_LINKS_PER_PAGE", 1), config.integer("SITEMAP_MAXSIZE", 1)),
-            fetched_at=given.fetched_at,
-            drawn=drawn,
-            robot_name=product_token(agent_of(config)),
-        )
-
-    page = read_drawing(drawing, request.url, headers, read_body) if drawing else None
-    page = page or read_body(body, request.url, headers, False)
+    reader = Reader(
+        ReadSettings.from_config(config), request, headers, given.rule, given.fetched_at, keep_all
+    )
+    page = (drawing and reader.drawn(drawing)) or reader.plain(body)
     if as_json:
         shown = explain.as_json(page, request.url) | {"rendered": rendered}
         print(json.dumps(shown, ensure_ascii=False, indent=2))

@@ -149,6 +149,8 @@ class HttpClient:
     async def _read(self, answer: aiohttp.ClientResponse, request: Request) -> Response:
         meta = request.meta
         headers = Headers(answer.raw_headers)
+        if answer.status >= 429 and (permit := current_permit.get()) and permit.hear:
+            await permit.hear(request.url, answer.status, headers)
         if meta.get(UNPACK):
             headers.pop("Content-Encoding", None)
         length = answer.headers.get("Content-Length", "")

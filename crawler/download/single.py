@@ -21,8 +21,8 @@ from shardcrawl.crawler.download.browser import (
 from shardcrawl.crawler.download.client import DOWNLOAD_ERRORS, HttpClient
 from shardcrawl.crawler.download.cookies import LazyCookiesMiddleware
 from shardcrawl.crawler.download.paced import PacedClient, Terms, redirect_target
-from shardcrawl.crawler.download.pages import add_rule, page_headers, wants_browser
-from shardcrawl.crawler.extract import Headers, NextRequest, read
+from shardcrawl.crawler.download.pages import Reader, ReadSettings, add_rule, page_headers, wants_browser
+from shardcrawl.crawler.extract import Headers, NextRequest
 from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import start_url
 from shardcrawl.pipelines.config import Config
@@ -125,9 +125,8 @@ class _Session:
 
     async def _drawn_if_needed(self, asked: NextRequest, request: Request, response: Response) -> Fetched:
         plain = Fetched(response.body, page_headers(response), asked)
-        if self._mode == "never" or not wants_browser(
-            read(plain.body, asked.url, plain.headers, self._rule), self._mode
-        ):
+        reader = Reader(ReadSettings.from_config(self._config), asked, plain.headers, self._rule)
+        if self._mode == "never" or not wants_browser(reader.plain(plain.body), self._mode):
             return plain
         if to_install := how_to_install(self._config):
             return plain._replace(drawing=Drawing(trouble=f"it needs a browser. {to_install}".rstrip(".")))

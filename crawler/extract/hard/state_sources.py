@@ -26,7 +26,7 @@ _NUXT_WRAPPERS = ("Reactive", "ShallowReactive", "Ref", "ShallowRef")
 def sources(document: Document, html: str) -> Iterator[Any]:
     for attributes, code in inline_scripts(html):
         with contextlib.suppress(ValueError, RecursionError):
-            # Next.js, Nuxt 3, SvelteKit and Angular use a script of type JSON. Most others assign to a global.
+            # Next.js, Nuxt 3, SvelteKit and Angular use a JSON script. Most others assign to a global.
             if "/json" in attributes:
                 value = _JSON.raw_decode(code)[0]
                 yield (

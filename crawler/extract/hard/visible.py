@@ -23,6 +23,8 @@ class Visible(NamedTuple):
 
 def visible_text(document: Document) -> Visible | None:
     """None if it is wider than `MAX_WIDTH`."""
+    if document.rest:
+        return None
     body = document.tree.body
     waiting = [body.child] if body is not None else []
     parts: list[str] = []

@@ -9,7 +9,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, how_to_install, render_mode
-from shardcrawl.crawler.download.pages import ReadBody, page_headers, read_drawing, wants_browser
+from shardcrawl.crawler.download.pages import Reader, wants_browser
 from shardcrawl.crawler.extract import Page, PageKind
 from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import path_and_query
@@ -79,12 +79,12 @@ class Rendering:
         is_empty = page.is_shell and bool(page.scripted)
         return is_empty and self._mode_for(rule) != "never" and bool(self._to_install)
 
-    async def read(self, response: Response, job: Job, rule: SiteRule | None, read: ReadBody) -> Page | None:
+    async def read(self, response: Response, job: Job, reader: Reader) -> Page | None:
         """The page, as the browser drew it if it did. None if it goes back to the queue for a browser."""
-        plain = read(response.body, response.url, page_headers(response), False)
+        plain = reader.plain(response.body)
         if drawing := response.meta.get(DRAWING):
-            return await self._read_drawing(drawing, plain, response, job, read)
-        mode = self._mode_for(rule)
+            return await self._read_drawing(drawing, plain, response, job, reader)
+        mode = self._mode_for(reader.rule)
         if _TOP_ONLY in response.meta and not plain.is_shell:
             plain.scripted = ""
         if response.status != 200 or not wants_browser(plain, mode):
@@ -117,10 +117,10 @@ class Rendering:
         return rule.render if rule and rule.render else self._mode
 
     async def _read_drawing(
-        self, drawing: Drawing, plain: Page, response: Response, job: Job, read: ReadBody
+        self, drawing: Drawing, plain: Page, response: Response, job: Job, reader: Reader
     ) -> Page | None:
         self._node.counts.add("rendered")
-        page = read_drawing(drawing, response.url, page_headers(response), read) or plain
+        page = reader.drawn(drawing) or plain
         found_more = _finds_more(page, plain)
         tries = response.meta.get(_TRY, 1)
         has_post = page.kind is PageKind.POST and bool(page.authors)

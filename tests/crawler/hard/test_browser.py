@@ -46,7 +46,8 @@ def test_an_app_is_drawn_within_the_rules_and_a_crashed_browser_is_replaced(cli)
         others = f"""<img src="/photo.png"><link rel="stylesheet" href="/a.css">
         <script src="/gtag/js"></script><script src="/secret.js"></script>
         <script src="{site.url("/private.js", host=2)}"></script>
-        <script>new WebSocket("ws://127.0.0.1:{site.port}/socket"); window.open("/popup"); alert("Hello")</script>"""
+        <script>new WebSocket("ws://127.0.0.1:{site.port}/socket");
+        window.open("/popup"); alert("Hello")</script>"""
         site.pages = scripted.hash_app("", range(3)) | {"/robots.txt": "User-agent: *\nDisallow: /secret"}
         site.pages["/"] = Reply(site.pages["/"] + others, headers={"Set-Cookie": "visit=1"})
         second = site.pages["/api/1"]

@@ -69,8 +69,9 @@ def test_far_sitemaps_are_read_also_on_a_rerun(cli):
 
     with Site(hosts=2) as site:
         far = site.url("", host=2)
+        named = ("near.xml", "/moved.xml", f"{far}/index1", f"{far}/post/6")
         site.pages = {f"/post/{n}": post(n) for n in range(1, 7)} | {
-            "/robots.txt": f"Sitemap: near.xml\nSitemap: /moved.xml\nSitemap: {far}/index1\nSitemap: {far}/post/6",
+            "/robots.txt": "".join(f"Sitemap: {each}\n" for each in named),
             "/": listing([]),
             "/near.xml": urls(site.url("/post/1")),
             "/moved.xml": redirect(f"{far}/cdn.xml"),
