@@ -16,17 +16,20 @@ from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.node import Node
 from shardcrawl.crawler.node.seen import SeenCache
-from shardcrawl.crawler.spiders.planned import request_key
+from shardcrawl.crawler.spiders.hard.redirects import first_url as first_url
+from shardcrawl.crawler.spiders.planned import SITEMAP_OF, request_key, sitemap_key
 from shardcrawl.crawler.spiders.plans import Plan
-from shardcrawl.pipelines.hosts import origin_of
+from shardcrawl.pipelines.hosts import origin_of, site_of
 
 # Meta keys. They are stored with every queued link, so they are short.
 TRAIL = "t"  # See `shardcrawl.crawler.extract.traps`.
 ENTRY = "e"  # The feed entry that led here: title, authors, whether it stands in for its page, and its date.
 GUESS = "g"  # Nothing says that this URL exists.
 ARCHIVE = "a"  # It was found in a site's first crawl, so it is no news.
+API_OF = "o"  # It is a site's list of posts as JSON. The value is the URL of the page that offered it.
 
 _NO_LIMIT = 2**62
+_MAX_INDEX_DEPTH = 8  # Indexes that name ever new indexes must end.
 
 
 def task_for(request: NextRequest, meta: dict[str, Any], spider: Spider, priority: int = 0) -> Task:
@@ -49,11 +52,6 @@ def entry_of(request: Request) -> tuple[Item | None, bool]:
     return Item(title, authors, first_url(request), published_at), stands_in
 
 
-def first_url(request: Request) -> str:
-    """The URL that was queued, before any redirect."""
-    return str(request.meta.get("redirect_urls", [request.url])[0])
-
-
 class Follower:
     def __init__(self, node: Node) -> None:
         # Skipped links, by the `hosts` entry that would let them in.
@@ -69,9 +67,14 @@ class Follower:
         """Queue all that a page leads to. Each task carries `meta`."""
         rule = job.plan.rule
         links = links_of(page, job.plan)
-        seeks_sitemaps = is_start and not rule.item and page.kind not in (PageKind.FEED, PageKind.SITEMAP)
-        if seeks_sitemaps:
-            links = list(dict.fromkeys([*links, *filter(None, map(canonical, job.sitemaps))]))
+        if page.is_index:
+            job.fresh = True  # An index never changes, while the sitemaps behind it do.
+            depth = (request.meta.get(TRAIL) or [0])[0] + 1
+            if depth <= min(self._max_depth, _MAX_INDEX_DEPTH):
+                self._follow_sitemaps(
+                    links, request, job, meta | {TRAIL: [depth, traps.FULL_CREDIT]}, priority
+                )
+            return
         links = self.wanted(self._node.unseen(links), page, job.plan)
         onward = traps.onward(request.meta.get(TRAIL), request.url, page, links, self._max_depth)
         self._node.counts.skip_all(onward.skipped)
@@ -80,10 +83,36 @@ class Follower:
         for following in onward.next:
             if rule.refusal(following.url, follow=False) is None:
                 job.follow(task_for(following, meta_on, self._node.spider, priority), request_key(*following))
-        if seeks_sitemaps and not job.sitemaps and path_and_query(request.url) == ("/", ""):
-            guess = f"{origin_of(request.url)}/sitemap.xml"
-            if rule.in_scope(guess):
-                follow_links([guess], page, job, meta | {GUESS: 1}, priority)
+        if is_start and not rule.item and page.kind not in (PageKind.FEED, PageKind.SITEMAP):
+            self._seek_lists(
+                page, request, job, meta | {TRAIL: onward.trail or [1, traps.FULL_CREDIT]}, priority
+            )
+
+    def _seek_lists(
+        self, page: Page, request: Request, job: Job, meta: dict[str, Any], priority: int
+    ) -> None:
+        """Queue the lists of a whole site, which no link leads to: its sitemaps and its API."""
+        rule, origin = job.plan.rule, origin_of(request.url)
+        named = [url for each in job.sitemaps if (url := canonical(each, f"{origin}/"))]
+        self._follow_sitemaps(named, request, job, meta, priority)
+        guess = f"{origin}/sitemap.xml"
+        if not named and path_and_query(request.url) == ("/", "") and rule.in_scope(guess):
+            follow_links([guess], page, job, meta | {GUESS: 1}, priority)
+        if page.api and rule.refusal(page.api, follow=False) is None:
+            offered = {API_OF: request.url} if page.scripted else {}
+            follow_links([page.api], page, job, meta | {GUESS: 1} | offered, priority)
+
+    def _follow_sitemaps(
+        self, urls: list[str], request: Request, job: Job, meta: dict[str, Any], priority: int
+    ) -> None:
+        """A sitemap may be on any host. Only the site's own URLs are taken from it."""
+        site = request.meta.get(SITEMAP_OF) or site_of(request.url)
+        meta_json = codec.dumps(meta | {SITEMAP_OF: site})
+        for url in urls:
+            if job.plan.rule.refusal(url, follow=False) != "denied" and len(url) <= self._max_url_length:
+                key = sitemap_key(url, site)
+                task = codec.link_task(url, meta_json)
+                job.follow(task._replace(fingerprint=fingerprint(key), priority=priority), key)
 
     def wanted(self, links: list[str], page: Page, plan: Plan) -> list[str]:
         """The links in scope and within the limits. Each of the others is counted once."""

@@ -11,19 +11,29 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from shardcrawl.crawler.extract import Item, Page, PageKind
+from shardcrawl.crawler.extract import Item, NextRequest, Page, PageKind
 from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import canonical
 from shardcrawl.crawler.frontier.base import Kind
 from shardcrawl.crawler.node.hooks import Visited
 from shardcrawl.crawler.node.job import Job, current_job
-from shardcrawl.crawler.sites import State
+from shardcrawl.crawler.sites import Cause, State
 from shardcrawl.crawler.sites.evidence import Sample
 from shardcrawl.crawler.sites.ledger import Ledger
-from shardcrawl.crawler.spiders.following import ARCHIVE, ENTRY, GUESS, Follower, entry_of, first_url
-from shardcrawl.crawler.spiders.planned import PlannedSpider
+from shardcrawl.crawler.spiders.following import (
+    API_OF,
+    ARCHIVE,
+    ENTRY,
+    GUESS,
+    Follower,
+    entry_of,
+    first_url,
+    task_for,
+)
+from shardcrawl.crawler.spiders.hard.rendering import NOW_DRAWN
+from shardcrawl.crawler.spiders.planned import SITEMAP_OF, PlannedSpider
 from shardcrawl.crawler.spiders.plans import Plan
-from shardcrawl.crawler.spiders.witness import PAGE, Witness, trouble_of, unix_time
+from shardcrawl.crawler.spiders.witness import PAGE, WALL, Witness, trouble_of, unix_time
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.pipelines.items import PageItem
@@ -71,8 +81,12 @@ class PostSpider(PlannedSpider):
 
     async def may_redirect(self, request: Request, job: Job) -> bool:
         refusal = redirect_refusal(request, job)
+        if SITEMAP_OF in request.meta and refusal in ("offsite", "subdomain"):
+            return True
         if refusal:
             self.node.counts.skip(refusal)
+        else:
+            await self.walls.watch_redirect(request)
         return refusal is None
 
     async def parse(self, response: Response) -> AsyncIterator[dict[str, Any] | Request]:
@@ -85,12 +99,14 @@ class PostSpider(PlannedSpider):
         job.plan = job.plan or Plan(SiteRule.from_starts([response.url]), self.keep_all, 0)
         is_ok = 200 <= response.status < 300
         page = None
-        if is_ok or job.plan.rule.blocked_if:
+        if is_ok or response.status == 403 or job.plan.rule.blocked_if:  # Many a wall comes with a 403.
             page = await self.read_page(response, job, entry_of(request)[0])
             if page is None:
                 return
         if page and page.blocked:
             job.blocked = True
+        elif page and not _is_sought(request) and await self.walls.stops(page, response, job):
+            return
         elif page and is_ok:
             for item in self._take(page, request, job):
                 yield item
@@ -100,6 +116,7 @@ class PostSpider(PlannedSpider):
 
     def no_page(self, failure: Failure) -> Iterator[dict[str, Any]]:
         if failure.check(IgnoreRequest) and (job := current_job.get()):
+            self._without_api(failure.request, job)  # type: ignore[attr-defined]
             yield from self._stand_in(failure.request, job)  # type: ignore[attr-defined]
 
     def sample_of(self, request: Request, job: Job, visited: Visited) -> Sample | None:
@@ -136,14 +153,24 @@ class PostSpider(PlannedSpider):
             self.store_thread.close()
 
     def _take(self, page: Page, request: Request, job: Job) -> Iterator[dict[str, Any]]:
+        if page.redirect and not self.follow_redirect(request, page.redirect, job):
+            job.failure = "too many redirects"
+        if page.redirect:
+            return
+        if _is_sought(request) and page.kind not in (PageKind.SITEMAP, PageKind.FEED, PageKind.LISTING):
+            job.kind = Kind.LISTING
+            self._without_api(request, job)
+            return
         request.meta[PAGE] = page
+        if self.rendering.lacks_browser(page, job.plan.rule):
+            request.meta[WALL] = Cause.NEEDS_BROWSER
         job.kind = Kind.POST if page.kind is PageKind.POST else Kind.LISTING
         self.node.counts.skip_all(page.skipped)
         if post := own_post(page):
             yield PageItem(
                 _fields(post), fetched_url=request.url, is_archive=self.is_archive(post, request, job)
             )
-        elif page.kind is PageKind.OTHER and not (page.items or page.redirect):
+        elif page.kind is PageKind.OTHER and not page.items:
             yield from self._stand_in(request, job)
         for item in self.follow(page, request, job):
             yield self._listed(item, request, job)
@@ -151,10 +178,17 @@ class PostSpider(PlannedSpider):
     def _after_error(self, response: Response, request: Request, job: Job) -> Iterator[dict[str, Any]]:
         if request.meta.get(GUESS):
             job.kind = Kind.LISTING
+            self._without_api(request, job)
         elif response.status < 400:
             job.failure = f"HTTP {response.status} with no usable Location"
         if 400 <= response.status < 500 and response.status not in (408, 429):
             yield from self._stand_in(request, job)
+
+    def _without_api(self, request: Request, job: Job) -> None:
+        """A site's API is closed, so the page that offered it gets the browser that it was spared."""
+        if url := request.meta.get(API_OF):
+            meta = {key: request.meta[key] for key in (ARCHIVE,) if key in request.meta} | NOW_DRAWN
+            job.follow(task_for(NextRequest(url), meta, self)._replace(force=True), url)
 
     def _stand_in(self, request: Request, job: Job) -> Iterator[dict[str, Any]]:
         """An entry of a feed that the user named is stored even if its page gives nothing."""
@@ -167,11 +201,16 @@ class PostSpider(PlannedSpider):
         return _fields(item) | ({"is_archive": True} if self.is_archive(item, request, job) else {})
 
     async def _parse_alone(self, response: Response) -> list[dict[str, Any] | Request]:
-        page = await self.read_page(response, None) if 200 <= response.status < 300 else None
-        if page is None:
+        if not 200 <= response.status < 300:
             return []
+        page = self.reader_of(response, None).plain(response.body)
         rule = SiteRule.from_starts([response.url])
         return [*map(_fields, page.items), *(Request(link) for link in page.links if rule.in_scope(link))]
+
+
+def _is_sought(request: Request) -> bool:
+    """Whether only a list of posts is wanted of it. Many a site answers any URL with some page."""
+    return GUESS in request.meta or SITEMAP_OF in request.meta
 
 
 def own_post(page: Page) -> Item | None:

@@ -9,6 +9,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, how_to_install, render_mode
+from shardcrawl.crawler.download.limits import may_be_sitemap
 from shardcrawl.crawler.download.pages import Reader, wants_browser
 from shardcrawl.crawler.extract import Page, PageKind
 from shardcrawl.crawler.extract.rules import SiteRule
@@ -20,6 +21,7 @@ from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.pipelines.words import plural
 
 _TRY = "shardcrawl_render_try"  # A stored meta key: the page came back for a browser, this many times.
+NOW_DRAWN = {_TRY: 1}  # The meta of a request that is to get a browser at once.
 _TOP_ONLY = "shardcrawl_top_only"
 _MOST_TRIES = 3
 _MISSES_UNPROVEN = 3
@@ -87,7 +89,7 @@ class Rendering:
         mode = self._mode_for(reader.rule)
         if _TOP_ONLY in response.meta and not plain.is_shell:
             plain.scripted = ""
-        if response.status != 200 or not wants_browser(plain, mode):
+        if response.status != 200 or may_be_sitemap(response.url) or not wants_browser(plain, mode):
             return plain
         if mode == "never":
             self._node.counts.skip("needs a browser")
@@ -97,7 +99,7 @@ class Rendering:
         elif RENDER not in response.meta:
             key = _note_key(plain, response.url)
             if is_worth_a_try(await self._node.call(lambda frontier: RENDERS.get(frontier, key))):
-                job.fetch_again = {_TRY: 1}
+                job.fetch_again = NOW_DRAWN
                 return None
         return plain
 

@@ -15,15 +15,15 @@ from shardcrawl.crawler.extract.model import Wall
 from shardcrawl.crawler.extract.urls import path_and_query
 from shardcrawl.crawler.frontier.base import Kind
 from shardcrawl.crawler.frontier.notes import GATE, NOTICE, Gate, Notice
-from shardcrawl.crawler.node import codec
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.node import Node
 from shardcrawl.crawler.node.politeness import Pause
 from shardcrawl.crawler.node.visit import BLOCKED_TIMES
 from shardcrawl.crawler.sites.health import Cause
+from shardcrawl.crawler.spiders.hard.redirects import first_url
+from shardcrawl.crawler.spiders.witness import WALL
 from shardcrawl.pipelines.hosts import site_of
 
-WALL = "shardcrawl_wall"  # A meta key, never stored: the `Cause`, if a page is a wall or lacks a browser.
 MANY_URLS = 3
 
 _CAUSES = {
@@ -33,11 +33,16 @@ _CAUSES = {
     Wall.CONSENT: Cause.CONSENT_WALL,
     Wall.LOGIN: Cause.LOGIN_WALL,
 }
-_GATE_PATH = re.compile(
-    r"log-?[io]n|sign-?_?in|passport|auth\b|\bsso\b|captcha|challenge|verify|consent|cookie|gdpr|limit|busy"
-    r"|throttl|too-?many|blocked|sorry|\bwait|\b429\b",
-    re.IGNORECASE,
-)
+# The words in the address of a page that is rightly about such a matter, or that is a wall's own.
+_SUBJECTS = {
+    Wall.THROTTLE: re.compile(
+        r"limit|busy|throttl|too-?(?:many|fast)|slow|blocked|sorry|\bwait|\b429\b", re.I
+    ),
+    Wall.CHALLENGE: re.compile(r"captcha|challenge|verify|contact", re.I),
+    Wall.CONSENT: re.compile(r"consent|cookie|gdpr|privacy", re.I),
+    Wall.LOGIN: re.compile(r"log-?[io]n|sign-?_?in|passport|auth\b|\bsso\b|account|register", re.I),
+}
+_MOST_WAITS = 8
 _WAITS_FOR_A_GUESS = 4  # A wall that no wording proves may be the site's own page for what it lacks.
 _HONEST_NOTICES = 5  # After so many short pages that were no wall, a site's next is believed at once.
 _REMEMBERED = 10_000
@@ -54,74 +59,82 @@ class Walls:
         self._notices: LRUCache[str, bool] = LRUCache(_REMEMBERED)
         self._advice: dict[str, str] = {}
 
-    async def stops(self, page: Page, response: Response, job: Job) -> bool:
-        """Whether the page is a wall. If so, `job` has been told how to end."""
+    async def wall_of(self, page: Page, response: Response, job: Job) -> tuple[Wall, bool] | None:
+        """The wall that the page is, and whether waiting may help."""
         request = response.request
         assert request
         if page.wall:
-            await self._meet(page.wall, request, job, may_pass=_may_pass(page.wall, request, response.status))
-            return True
-        if page.notice is not None and response.status == 200:
-            notice = await self._repeated(page, request, job)
-            if notice:
-                await self._meet(Wall.REPEATED, request, job, may_pass=not notice.lasts)
-                return True
+            return page.wall, _may_pass(page.wall, request, response.status)
+        is_notice = page.notice is not None and response.status == 200
+        if is_notice and (notice := await self._repeated(page, request, job)):
+            return Wall.REPEATED, not notice.lasts
         if page.kind is PageKind.POST:
             self._in_a_row.pop(site_of(response.url), None)
-        return False
+        return None
 
-    async def stops_redirect(self, redirect: Request, job: Job) -> bool:
-        """Whether it leads to a known wall. The frontier would drop it as seen, and its page be lost."""
-        if not _is_gate(redirect.url):
+    async def stops(self, page: Page, response: Response, job: Job) -> bool:
+        """Whether the page is a wall. If so, `job` has been told how to end."""
+        found = await self.wall_of(page, response, job)
+        if found is None:
             return False
-        gate = await self._node.call(lambda frontier: GATE.get(frontier, _gate_key(redirect.url)))
-        if gate is None:
-            return False
-        wall = Wall[gate.wall]
-        self._settle(wall, redirect, job, may_pass=_may_pass(wall, redirect, 200))
+        request, (wall, may_pass) = response.request, found
+        assert request
+        if _is_about(wall, first_url(request)) and not request.meta.get("is_start_request"):
+            job.kind = Kind.LISTING  # Any site may link to its login page, or to its word on cookies.
+            return True
+        self._report(wall, request, job, may_pass=may_pass)
+        is_led_here = not _is_same_page(first_url(request), request.url)
+        if is_led_here:
+            key = _gate_key(request.url)
+            await self._node.call(lambda frontier: GATE.put(frontier, key, Gate(wall.name)))
+        if not may_pass:
+            job.kind = Kind.FAILED  # Waiting will not help, so it is left to the next run.
+            self._node.counts.skip(f"behind {wall}")
+        elif is_led_here and request.meta.get(BLOCKED_TIMES, 0) < _MOST_WAITS:
+            self._go_back(wall, request, job)
+        else:
+            job.blocked, job.blocked_by = True, f"it shows {wall}"
         return True
+
+    async def watch_redirect(self, redirect: Request) -> None:
+        """A redirect to a wall is followed each time. If it were dropped as seen, its page would be lost."""
+        url = redirect.url
+        if redirect.meta.get("redirect_reasons", [0])[-1] in (301, 308) or _is_same_page(
+            first_url(redirect), url
+        ):
+            return
+        is_gate = any(_is_about(wall, url) for wall in _SUBJECTS)
+        if is_gate or await self._node.call(lambda frontier: GATE.get(frontier, _gate_key(url))):
+            redirect.dont_filter = True
 
     def advice(self) -> list[str]:
         return list(self._advice.values())
 
-    async def _meet(self, wall: Wall, request: Request, job: Job, *, may_pass: bool) -> None:
-        asked_url = request.meta.get("redirect_urls", [request.url])[0]
-        if _is_gate(asked_url) and wall is Wall.LOGIN and not request.meta.get("is_start_request"):
-            job.kind = Kind.LISTING  # Any site has a login page.
-            return
-        self._settle(wall, request, job, may_pass=may_pass)
-        if _is_gate(request.url) and not _is_gate(asked_url):
-            await self._node.call(
-                lambda frontier: GATE.put(frontier, _gate_key(request.url), Gate(wall.name))
-            )
-            if job.blocked:
-                # The wall's own address will always show the wall. It is the page before it that must return.
-                job.blocked, job.kind = False, Kind.FAILED
-                job.pause = self._node.politeness.told_to_wait(wall, None, 0)
-                meta = {
-                    key: each
-                    for key, each in request.meta.items()
-                    if len(key) == 1 or key == "is_start_request"
-                }
-                job.follow(codec.link_task(asked_url, codec.dumps(meta))._replace(force=True), asked_url)
+    def _go_back(self, wall: Wall, request: Request, job: Job) -> None:
+        """A wall's own address will always show the wall. It is the page before it that must return."""
+        times = request.meta.get(BLOCKED_TIMES, 0)
+        meta = {key: each for key, each in request.meta.items() if not key.startswith("redirect_")}
+        meta.pop(WALL, None)
+        job.successor = Request(
+            first_url(request),
+            meta=meta | {BLOCKED_TIMES: times + 1},
+            priority=request.priority,
+            dont_filter=True,
+        )
+        job.pause = self._node.politeness.told_to_wait(wall, None, times)
+        self._node.counts.add("blocked")
 
-    def _settle(self, wall: Wall, request: Request, job: Job, *, may_pass: bool) -> None:
-        site, cause = site_of(request.meta.get("redirect_urls", [request.url])[0]), _CAUSES[wall]
+    def _report(self, wall: Wall, request: Request, job: Job, *, may_pass: bool) -> None:
+        site, cause = site_of(first_url(request)), _CAUSES[wall]
         self._in_a_row[site] += 1
         job.failure = f"it shows {wall}. {cause.next_step}"
-        if may_pass:
-            job.blocked, job.blocked_by = True, f"it shows {wall}"
-        else:
-            job.kind = Kind.FAILED  # Waiting will not help, so it is left to the next run.
-            self._node.counts.skip(f"behind {wall}")
-        # Many a site has a few pages for its members.
+        # Many a site has a few pages for its members, or a few that are not written yet.
         is_rare = self._in_a_row[site] < MANY_URLS and not request.meta.get("is_start_request")
-        if wall is Wall.LOGIN and is_rare:
+        if is_rare and not may_pass:
             return
         if not may_pass:
-            job.pause = Pause(
-                min(max(0.25, 3 * job.delay_ms / 1000), self._node.politeness.max_pause_s), wall, None
-            )
+            pause_s = min(max(0.25, 3 * job.delay_ms / 1000), self._node.politeness.max_pause_s)
+            job.pause = Pause(pause_s, wall, None)
         request.meta[WALL] = cause
         if len(self._advice) < _SITES_NAMED:
             self._advice[site] = f"{site} showed {wall}. {cause.next_step}"
@@ -172,10 +185,14 @@ def _may_pass(wall: Wall, request: Request, status: int) -> bool:
     return wall in (Wall.THROTTLE, Wall.REPEATED)
 
 
-def _is_gate(url: str) -> bool:
-    """Whether the address is of the kind that a wall has for itself. A post's has more words."""
+def _is_about(wall: Wall, url: str) -> bool:
+    """Whether the address is of the kind that such a wall has for itself. A post's has more words."""
     path = path_and_query(url)[0]
-    return bool(_GATE_PATH.search(path)) and path.count("-") < 3
+    return wall in _SUBJECTS and bool(_SUBJECTS[wall].search(path)) and path.count("-") < 2
+
+
+def _is_same_page(url: str, other_url: str) -> bool:
+    return path_and_query(url)[0].rstrip("/") == path_and_query(other_url)[0].rstrip("/")
 
 
 def _gate_key(url: str) -> str:

@@ -9,9 +9,12 @@ from ada_url import join_url
 from scrapy import Request
 from scrapy.http import Response
 
+from shardcrawl.crawler.download.browser import DRAWING
 from shardcrawl.crawler.download.limits import PRIVATE_ADDRESS, start_is_not_a_page, type_is_not_a_page
-from shardcrawl.crawler.extract import Page, read
+from shardcrawl.crawler.download.pages import page_headers
+from shardcrawl.crawler.extract import Page
 from shardcrawl.crawler.extract.encoding import decode
+from shardcrawl.crawler.extract.model import Wall
 from shardcrawl.crawler.extract.rules import load_rules
 from shardcrawl.crawler.extract.urls import canonical
 from shardcrawl.crawler.frontier import notes
@@ -20,20 +23,18 @@ from shardcrawl.crawler.node.job import Job, current_job
 from shardcrawl.crawler.node.origins import ROBOTS_FOR
 from shardcrawl.crawler.node.visit import BLOCKED_TIMES
 from shardcrawl.crawler.sites import Sites
-from shardcrawl.crawler.spiders.planned import PlannedSpider, page_headers
+from shardcrawl.crawler.spiders.planned import PlannedSpider
 from shardcrawl.crawler.spiders.plans import Plan
 from shardcrawl.crawler.spiders.recheck.ledger import Ledger
 from shardcrawl.crawler.spiders.recheck.reading import Reading
 from shardcrawl.crawler.spiders.recheck.verdict import Reply, Verdict, judge
+from shardcrawl.pipelines.clean import clean_title
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
 from shardcrawl.pipelines.hosts import site_of
 
 # Meta keys. The first is stored with every queued link, so it is short.
 ROW = "r"  # A list that begins with the row's id and title.
 FIRST_URL = "recheck_url"  # The URL that was asked for, before any redirect.
-_ROUNDS = "recheck_rounds"  # Refresh redirects that were followed.
-
-_MAX_REFRESHES = 3
 
 
 def url_to_ask(stored_url: str) -> str:
@@ -50,7 +51,6 @@ class RevisitSpider(PlannedSpider):
     # Its items are reports, for `-o FILE`, and an error's status is an answer like any other.
     custom_settings = {"ITEM_PIPELINES": {}, "HTTPERROR_ALLOW_ALL": True}  # noqa: RUF012
     known_arguments = "sites"
-    kept_meta: tuple[str, ...] = (ROW, FIRST_URL)  # What a refresh redirect takes along.
 
     def __init__(self, sites: str = "", **others: Any) -> None:
         if unknown := [name for name in others if not name.startswith("_")]:  # scrapyd passes `_job`.
@@ -109,27 +109,31 @@ class RevisitSpider(PlannedSpider):
             job.unmarked = True
         await super().prepare(request, job)
 
-    async def read_page(self, response: Response, job: Job) -> Page | None:
-        rule = job.plan.rule if job.plan else None
-        return read(response.body, response.url, page_headers(response), rule, limits=self.limits)
+    def wants_whole_list(self, request: Request) -> bool:
+        return False
 
     async def parse(self, response: Response) -> AsyncIterator[Any]:
         job, meta = settled_job(), response.meta
         page = await self.read_page(response, job)
         if page is None:  # It comes again, in a browser.
             return
-        if page.blocked and not meta.get(BLOCKED_TIMES):
+        assert response.request
+        if (
+            page.redirect
+            and response.status == 200
+            and self.follow_redirect(response.request, page.redirect, job)
+        ):
+            return
+        is_itself = any(clean_title(item.title) == meta[ROW][1] for item in page.items)
+        wall, may_pass = (not is_itself and await self.walls.wall_of(page, response, job)) or (None, False)
+        if (page.blocked or may_pass) and not meta.get(BLOCKED_TIMES):
             job.blocked = True  # The host is paused, and the link gets one more try.
             return
-        if page.redirect and response.status == 200 and meta.get(_ROUNDS, 0) < _MAX_REFRESHES:
-            kept = {name: meta[name] for name in self.kept_meta if name in meta}
-            rounds = {_ROUNDS: meta.get(_ROUNDS, 0) + 1}
-            results = [Request(page.redirect, meta=kept | rounds, priority=1, dont_filter=True)]
-        else:
-            reply = _reply(response, page)
-            reading = Reading(meta[FIRST_URL], reply, page, job.plan and job.plan.rule, datetime.now(UTC))
-            results = await self.commit(job, meta, judge(meta[FIRST_URL], meta[ROW][1], reply), reading)
-        for result in results:
+        if wall:
+            page.items = []
+        reply = _reply(response, page, wall)
+        reading = Reading(meta[FIRST_URL], reply, page, job.plan and job.plan.rule, datetime.now(UTC))
+        for result in await self.commit(job, meta, judge(meta[FIRST_URL], meta[ROW][1], reply), reading):
             yield result
 
     async def commit(
@@ -159,9 +163,12 @@ def settled_job() -> Job:
     return job
 
 
-def _reply(response: Response, page: Page) -> Reply:
+def _reply(response: Response, page: Page, wall: Wall | None) -> Reply:
     content_type = page_headers(response).content_type
     is_file = type_is_not_a_page(content_type) or start_is_not_a_page(response.body, "")
     html = None if is_file else decode(response.body, content_type).text
     headline = page.items[0].title if len(page.items) == 1 else ""
-    return Reply(response.url, response.status, html, page.dead, page.blocked, headline)
+    url = response.url
+    if (drawing := response.meta.get(DRAWING)) and drawing.snapshots:
+        url, html = drawing.snapshots[0].url, drawing.snapshots[0].body.decode()
+    return Reply(url, response.status, html, page.dead, page.blocked, headline, wall, page.is_shell)

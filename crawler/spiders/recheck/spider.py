@@ -41,7 +41,6 @@ _TURN_S = 0.05
 class RecheckSpider(RevisitSpider):
     name = "recheck"
     known_arguments = "older_than or sites"
-    kept_meta = (*RevisitSpider.kept_meta, _SEARCH)
 
     def __init__(self, older_than: str = "", sites: str = "", **others: Any) -> None:
         super().__init__(sites, **others)

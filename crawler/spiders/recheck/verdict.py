@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from shardcrawl.crawler.extract.kind.wording import GONE, TURNED_AWAY
+from shardcrawl.crawler.extract.model import Wall
 from shardcrawl.crawler.extract.page import markup
 
 
@@ -31,6 +32,8 @@ class Reply:
     dead_if: bool = False  # The site's rule of that name matches.
     blocked_if: bool = False
     headline: str = ""  # As the crawl would store it.
+    wall: Wall | None = None
+    is_shell: bool = False  # No browser has drawn it.
 
     @cached_property
     def words(self) -> tuple[list[str], str]:
@@ -91,6 +94,10 @@ def judge(url: str, title: str, reply: Reply) -> Verdict:
         return Verdict(Finding.ALIVE)
     if len(text) < _NOTICE_CHARACTERS and (said := _judge_notice(text)):
         return said
+    if reply.wall:
+        return Verdict(Finding.UNKNOWN, f"it shows {reply.wall}")
+    if reply.is_shell:
+        return Verdict(Finding.UNKNOWN, "it needs a browser")
     if not text:
         return Verdict(Finding.UNKNOWN, "the page has no text")
     if _address(url).path != _address(reply.url).path:
@@ -112,7 +119,7 @@ class _Address(NamedTuple):
 
 
 def _address(url: str) -> _Address:
-    parts = urlsplit(url)
+    parts = urlsplit(re.sub(r"/[^/#]*#!?/", "/", url, count=1))  # A hash route is the rest of the path.
     path = _INDEX_FILE.sub("", unquote(parts.path).lower())
     return _Address(
         path, frozenset(pair for pair in parse_qsl(parts.query) if not pair[0].startswith("utm_"))

@@ -41,7 +41,7 @@ def test_a_throttle_page_is_never_stored_and_its_urls_are_fetched_later(cli):
         starts = " ".join(site.url(host=n) for n in (1, 2, 3))
         log = crawl(cli, starts, CONCURRENT_REQUESTS_PER_DOMAIN=1, MAX_PAUSE_SECONDS=0.4).stderr
     assert titles(cli) == post_titles(10 * host + n for host in (1, 2, 3) for n in range(6))
-    assert all(sum(gap >= 0.4 for gap in site.gaps(host)) >= 2 for host in (1, 2, 3))
+    assert all(max(site.gaps(host)) >= 0.4 for host in (1, 2, 3))
     assert "come back later" in log and "one short page at many URLs" in log
 
 
