@@ -26,7 +26,7 @@ TRAIL = "t"  # See `shardcrawl.crawler.extract.traps`.
 ENTRY = "e"  # The feed entry that led here: title, authors, whether it stands in for its page, and its date.
 GUESS = "g"  # Nothing says that this URL exists.
 ARCHIVE = "a"  # It was found in a site's first crawl, so it is no news.
-API_OF = "o"  # It is a site's list of posts as JSON. The value is the URL of the page that offered it.
+API_OF = "p"  # It is a site's list of posts as JSON. The value is the URL of the page that offered it.
 
 _NO_LIMIT = 2**62
 _MAX_INDEX_DEPTH = 8  # Indexes that name ever new indexes must end.

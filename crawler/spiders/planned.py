@@ -24,7 +24,7 @@ from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.hosts import site_of
 
 # A stored meta key: robots.txt or an index names the URL as a sitemap. Its value is the site that it is for.
-SITEMAP_OF = "s"
+SITEMAP_OF = "m"
 
 
 def request_key(url: str, method: str, body: str) -> str:
@@ -97,7 +97,8 @@ class PlannedSpider(FrontierSpider):
             request.meta[PAGES_ONLY] = True
             if may_be_sitemap(request.url):
                 request.meta["download_maxsize"] = self.limits.unzipped_bytes
-            self.rendering.prepare(request, plan and plan.rule, whole_list=self.wants_whole_list(request))
+            rule = plan.rule if plan else None
+            self.rendering.prepare(request, rule, whole_list=self.wants_whole_list(request))
         if plan is None:
             return
         job.delay_ms = plan.delay_ms_for(job.delay_ms)

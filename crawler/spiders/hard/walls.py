@@ -104,7 +104,7 @@ class Walls:
         ):
             return
         is_gate = any(_is_about(wall, url) for wall in _SUBJECTS)
-        if is_gate or await self._node.call(lambda frontier: GATE.get(frontier, _gate_key(url))):
+        if is_gate or await self._node.call(lambda frontier: GATE.get(frontier, _gate_key(url)) is not None):
             redirect.dont_filter = True
 
     def advice(self) -> list[str]:

@@ -25,7 +25,7 @@ from shardcrawl.crawler.sites import Cause, Mode, Site
 from shardcrawl.crawler.sites.evidence import Sample, Trouble
 from shardcrawl.crawler.sites.polling import Answer, Order
 from shardcrawl.crawler.spiders import arguments
-from shardcrawl.crawler.spiders.following import ARCHIVE, ENTRY, follow_links, task_for
+from shardcrawl.crawler.spiders.following import ARCHIVE, ENTRY, task_for
 from shardcrawl.crawler.spiders.plans import Plan
 from shardcrawl.crawler.spiders.posts import PostSpider, listed_items, own_post
 from shardcrawl.crawler.spiders.watch import tasks
@@ -150,6 +150,11 @@ class WatchSpider(PostSpider):
         if ARCHIVE in meta and FOUND_BY not in meta and not site.archive:
             raise _dropped(request, job, "archive not wanted")
 
+    def wants_whole_list(self, request: Request) -> bool:
+        """A poll looks only at what a listing shows first, unless the archive is to be queued from it."""
+        meta = request.meta
+        return bool(meta[ORDER]["explores"]) if ORDER in meta else ARCHIVE in meta
+
     async def unprepare(self, request: Request, job: Job) -> None:
         await super().unprepare(request, job)
         request.meta.pop(_SITE, None)
@@ -181,30 +186,12 @@ class WatchSpider(PostSpider):
 
     def follow(self, page: Page, request: Request, job: Job) -> list[Item]:
         meta, site = request.meta, request.meta[_SITE]
-        if ORDER in meta and page.redirect:
-            self._follow_refresh(page.redirect, request, job)
-            return []
         if ORDER in meta or WALK in meta:
             source = SourcePage(page, request, job, site, self.follower, self)
             return source.poll(meta[_ANSWER]) if ORDER in meta else source.walk()
         if ARCHIVE in meta and site.archive:
             self.follower.follow_all(page, request, job, {ARCHIVE: 1}, tasks.BACKLOG, is_start=False)
-        elif page.redirect:
-            # Any other link of a new post leads to the site's listings, which polls make needless.
-            kept = {key: meta[key] for key in (ARCHIVE, ENTRY, FOUND_BY) if key in meta}
-            follow_links(
-                self.follower.wanted([page.redirect], page, job.plan), page, job, kept, request.priority
-            )
         return listed_items(page, job.plan.rule, off_site=False)
-
-    def _follow_refresh(self, url: str, request: Request, job: Job) -> None:
-        """A page that only redirects is treated as a redirect by its status is."""
-        hops = request.meta.get("redirect_times", 0) + 1
-        if hops > self.config.integer("REDIRECT_MAX_TIMES"):
-            job.failure = "too many redirects"
-            return
-        meta = {ORDER: request.meta[ORDER], "redirect_times": hops, "redirect_reasons": ["refresh"]}
-        job.follow(task_for(NextRequest(url), meta, self, tasks.POLL)._replace(force=True), url)
 
     def is_archive(self, item: Item, request: Request, job: Job) -> bool:
         """The walk through an archive may meet a new post before a poll does."""

@@ -6,6 +6,7 @@ import json
 from shardcrawl.crawler.frontier.notes import Renders
 from shardcrawl.crawler.spiders.hard.rendering import after_render, is_worth_a_try, shape_of
 from shardcrawl.crawler.spiders.hard.walls import with_sighting
+from shardcrawl.pipelines.hosts import host_of
 from tests.support.crawl import crawl, post_titles, rows, titles
 from tests.support.scripted import as_json, hash_app, shell
 from tests.support.site import Reply, Site, listing, page, post, redirect
@@ -19,7 +20,8 @@ def blog(numbers):
 
 
 def healths(cli):
-    return {site["host"]: json.dumps(site) for site in json.loads(cli.run("sites", "list", "--json").stdout)}
+    sites = json.loads(cli.run("sites", "list", "--json").stdout)
+    return {host_of(site["url"]): json.dumps(site) for site in sites}
 
 
 def test_a_throttle_page_is_never_stored_and_its_urls_are_fetched_later(cli):
