@@ -18,7 +18,6 @@ from tests.chaos.sabotage import SABOTAGES
 from tests.support.servers import MissingProgram, find_program
 
 _SHOWN = 5
-_PROGRAMS = {"redis": ("redis-server", "redis-server"), "mysql": ("mariadbd", "mariadb-server")}
 
 
 def _positive(text):
@@ -83,7 +82,8 @@ def main():
     plans = [make_plan(seed, options.backend, mounts, options.faults) for seed in seeds]
     try:
         for server in {server for plan in plans for server in plan.servers}:
-            find_program(*_PROGRAMS[server])
+            is_mysql = server in ("mysql", "pair")
+            find_program(*(("mariadbd", "mariadb-server") if is_mysql else ("redis-server", "redis-server")))
     except MissingProgram as missing:
         return f"{missing}. Or use --backend sqlite."
     if options.logs:

@@ -28,7 +28,7 @@ _STORE_LOCK = b"FROM store_head WHERE id = 1 FOR UPDATE"
 
 class Fault(NamedTuple):
     strike: Callable
-    needs: frozenset  # Of redis, mysql, sqlite and mounts.
+    needs: frozenset  # Of the rig's servers, sqlite and mounts.
     holds: str  # Faults that hold the same thing take turns.
     kills: bool
     at_start: bool
@@ -203,6 +203,64 @@ def stall_lock_holder(round, random):
     return _lose_reply(round, random, "mysql", _STORE_LOCK, lambda: time.sleep(silence_s))
 
 
+# Failovers.
+
+
+def _fail_over(round, random, group, lossy):
+    """With `lossy`, the promoted replica lacks the primary's last writes."""
+    landed = round.wait(round.working_nodes, _PATIENCE_S)
+    lag_s = random.uniform(0.1, 1)
+    group.failover(random.randrange(len(group.primaries)), (lambda: time.sleep(lag_s)) if lossy else None)
+    return landed
+
+
+@fault("sentinel", "redis")
+def sentinel_failover(round, random):
+    return _fail_over(round, random, round.rig.sentinel, lossy=False)
+
+
+@fault("sentinel", "redis")
+def sentinel_loses_writes(round, random):
+    return _fail_over(round, random, round.rig.sentinel, lossy=True)
+
+
+@fault("cluster", "redis")
+def cluster_failover(round, random):
+    return _fail_over(round, random, round.rig.cluster, lossy=False)
+
+
+@fault("cluster", "redis")
+def cluster_loses_writes(round, random):
+    return _fail_over(round, random, round.rig.cluster, lossy=True)
+
+
+@fault("cluster", "redis")
+def reshard(round, random):
+    landed = round.wait(round.working_nodes, _PATIENCE_S)
+    round.rig.cluster.reshard()
+    return landed
+
+
+@fault("pair", "history")
+def mysql_switchover(round, random):
+    """The old primary stays up, read-only, with the writers still connected."""
+    landed = round.wait(round.working_nodes, _PATIENCE_S)
+    round.rig.pair.failover()
+    return landed
+
+
+@fault("pair", "history")
+def mysql_loses_commits(round, random):
+    """The primary dies, and its replica lacks the last posts. An erasure would be lost too, so none overlaps."""
+    round.wait(round.working_nodes, _PATIENCE_S)
+    round.rig.pair.cut_replication()
+    before = len(round.blog.served)
+    lost = round.wait(lambda: len(round.blog.served) >= before + 8, _PATIENCE_S)
+    round.rig.pair.failover(crash=True)
+    round.owes_a_run = not round.working_nodes()
+    return lost
+
+
 # No room.
 
 
@@ -339,11 +397,11 @@ def _erase(round, random, kill):
     return busy and (killed or not kill)
 
 
-@fault(holds="erase")
+@fault(holds="history")
 def erase_post(round, random):
     return _erase(round, random, kill=False)
 
 
-@fault(holds="erase")
+@fault(holds="history")
 def kill_erase(round, random):
     return _erase(round, random, kill=True)

@@ -7,8 +7,27 @@ from typing import NamedTuple
 from tests.chaos.blog import TIMEOUT_S
 from tests.chaos.faults import FAULTS
 
-BACKENDS = {"sqlite": set(), "servers": {"redis", "mysql"}, "redis": {"redis"}, "mysql": {"mysql"}}
-_IN_TURN = ("sqlite", "servers", "servers", "redis", "sqlite", "servers", "servers", "mysql")
+# The servers of each backend, by their names in the rig.
+BACKENDS = {
+    "sqlite": set(),
+    "servers": {"redis", "mysql"},
+    "redis": {"redis"},
+    "mysql": {"mysql"},
+    "sentinel": {"sentinel", "pair"},
+    "cluster": {"cluster", "pair"},
+}
+_IN_TURN = (
+    "sqlite",
+    "servers",
+    "sentinel",
+    "redis",
+    "cluster",
+    "servers",
+    "sqlite",
+    "mysql",
+    "cluster",
+    "servers",
+)
 # After four expiries a page is rightly a dead letter, and each of these faults can cost it one.
 _MOST_KILLS = 3
 
@@ -41,7 +60,7 @@ def backend_of(seed, backend):
 
 def fitting_faults(backend, mounts):
     has = BACKENDS[backend] | ({"mounts"} if mounts else set())
-    has |= set() if backend == "servers" else {"sqlite"}
+    has |= {"sqlite"} if len(BACKENDS[backend]) < 2 else set()
     return [name for name, fault in FAULTS.items() if fault.needs <= has]
 
 

@@ -37,6 +37,7 @@ class Round:
         self.proxies = {}
         self.nodes, self.readers, self.commands = [], [], []
         self.moved_to = "primary"
+        self.owes_a_run = False  # The store lost commits after the nodes had ended.
         self.over = threading.Event()
         self.tried, self.landed = collections.Counter(), collections.Counter()
         self.problems = []
@@ -44,6 +45,7 @@ class Round:
         self._sabotage = sabotage
         self._drained_at = None  # When a node first ended by itself, with exit code 0.
         self._archive = self._database = ""
+        self._group_urls = {}  # The settings that name servers which can fail over. They pass no proxy.
         self._locks = {fault.holds: threading.Lock() for fault in FAULTS.values()}
         self._clock_offset = time.time() - time.monotonic()
 
@@ -55,7 +57,13 @@ class Round:
                 stack.enter_context(disk.mounted(self.data, 48))
             stack.enter_context(self.blog.site)
             for name in self.plan.servers:
-                self.proxies[name] = stack.enter_context(Proxy(getattr(self.rig, name).port))
+                server = getattr(self.rig, name)
+                if name == "pair":
+                    self._group_urls["STORE_URL"] = server.new_database()
+                elif name in ("sentinel", "cluster"):
+                    self._group_urls["REDIS_URL"] = server.url
+                else:
+                    self.proxies[name] = stack.enter_context(Proxy(server.port))
             if "mysql" in self.plan.servers:
                 self._database = self.rig.mysql.new_database().rpartition("/")[2]
             if any(FAULTS[strike.fault].holds == "archive" for strike in self.plan.strikes):
@@ -149,8 +157,9 @@ class Round:
                     self._judge_exit(process)
             running = [node for node in self.nodes if node not in ended]
             if self._drained_at and not running and not any(thread.is_alive() for thread in strikes):
-                if self.nodes[-1].code == 0 and not self.nodes[-1].ended_by:
+                if self.nodes[-1].code == 0 and not (self.nodes[-1].ended_by or self.owes_a_run):
                     return
+                self.owes_a_run = False
                 self._start_node()  # The last one may have begun a new run before it was stopped.
             if not self._drained_at:
                 if len(running) < self.plan.nodes and self._may_restart(self.nodes):
@@ -212,7 +221,7 @@ class Round:
         return group[-1]
 
     def _settings(self, servers):
-        settings = self.plan.settings | {"DATA_DIR": self.data, "SEARCH_MEMORY_MB": 16}
+        settings = self.plan.settings | {"DATA_DIR": self.data, "SEARCH_MEMORY_MB": 16} | self._group_urls
         if "redis" in servers:
             settings["REDIS_URL"] = f"redis://127.0.0.1:{servers['redis'].port}/0"
         if "mysql" in servers:
