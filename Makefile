@@ -8,7 +8,7 @@ JOBS ?= 4
 # Through the environment, so that no shell reads the URL.
 export START_URL := $(value URL)
 
-.PHONY: help run test lint bench chaos
+.PHONY: help run test lint accuracy bench chaos
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -25,6 +25,9 @@ lint: $(VENV)/.dev ## Run ruff, mypy and the import rule
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+accuracy: $(VENV)/.dev ## Score the extractor on the labelled pages in PAGES=..., against its recorded scores
+	$(PYTHON) -m benchmarks.extract_accuracy $(PAGES)
 
 bench: $(VENV)/.dev ## Compare speed with the stock stack and other crawlers
 	$(PYTHON) -m benchmarks.crawl $(ARGS)
