@@ -251,7 +251,7 @@ def mysql_switchover(round, random):
 
 @fault("pair", "history")
 def mysql_loses_commits(round, random):
-    """The primary dies, and its replica lacks the last posts. An erasure would be lost too, so none overlaps."""
+    """The primary dies, and its replica lacks the last posts. No erasure overlaps: it would be lost too."""
     round.wait(round.working_nodes, _PATIENCE_S)
     round.rig.pair.cut_replication()
     before = len(round.blog.served)
