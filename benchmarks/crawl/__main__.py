@@ -1,4 +1,4 @@
-"""Pages stored per CPU second: shardcrawl beside the stock stack, other crawlers and a bare download loop.
+"""Pages stored a CPU second: shardcrawl beside its last release, the stock stack, other crawlers and a bare loop.
 
 python -m benchmarks.crawl --pages 20000                             the full comparison
 python -m benchmarks.crawl --only shardcrawl stock --workloads blog
@@ -65,12 +65,8 @@ def compare(options: argparse.Namespace) -> int:
     if options.update:
         sizes, kept = report.load(options.results)
     results = {(result.workload, result.contender): result for result in kept}
-    for package in (
-        "shardcrawl/crawler",
-        "shardcrawl/pipelines",
-        "shardcrawl/settings",
-    ):  # As pip does for the others.
-        compileall.compile_dir(ROOT / package, quiet=2)
+    for package in ("crawler", "pipelines", "settings"):  # As pip does for the others.
+        compileall.compile_dir(ROOT / "shardcrawl" / package, quiet=2)
     contenders = []
     for contender in options.only:
         try:

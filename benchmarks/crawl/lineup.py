@@ -1,9 +1,12 @@
 """Who takes part, and how each is started."""
 
+import compileall
 import hashlib
+import io
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 from benchmarks.crawl.contenders import table
@@ -11,9 +14,11 @@ from benchmarks.crawl.contenders.job import Job
 from tests.support.cli import ROOT
 from tests.support.servers import MysqlServer
 
-OURS, STOCK, BARE = "shardcrawl", "stock", "bare"
+OURS, RELEASE, STOCK, BARE = "shardcrawl", "release", "stock", "bare"
 PEERS = ("crawlee", "feapder")
-CONTENDERS = (OURS, STOCK, *PEERS, BARE)
+CONTENDERS = (OURS, RELEASE, STOCK, *PEERS, BARE)
+_RELEASE_COMMIT = "3dd67e4"
+_RELEASE_FOLDER = ROOT / ".cache" / "peers" / _RELEASE_COMMIT
 _FOLDER = Path(__file__).parent / "contenders"
 
 
@@ -23,6 +28,8 @@ class InstallError(Exception):
 
 def python_for(contender: str) -> str:
     """The contender's interpreter. A peer's environment is made on first use, and kept under .cache/."""
+    if contender == RELEASE:
+        _unpack_release()
     if contender not in PEERS:
         return sys.executable
     requirements = _FOLDER / f"requirements-{contender}.txt"
@@ -41,10 +48,21 @@ def python_for(contender: str) -> str:
     return python
 
 
+def _unpack_release() -> None:
+    command = ["git", "archive", _RELEASE_COMMIT, "crawler", "pipelines", "settings"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        raise InstallError(last_line(archive.stderr.decode()))
+    if not _RELEASE_FOLDER.exists():
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(_RELEASE_FOLDER, filter="data")
+        compileall.compile_dir(_RELEASE_FOLDER, quiet=2)
+
+
 def new_store(contender: str, mysql: MysqlServer) -> str:
     """The URL of an empty database. shardcrawl makes its own tables."""
     url = mysql.new_database()
-    if contender != OURS:
+    if contender not in (OURS, RELEASE):
         mysql.query(table.SCHEMA, database=url.rpartition("/")[2])
     return url
 
@@ -59,7 +77,7 @@ def stored(mysql: MysqlServer, store_url: str) -> list[tuple[str, str, str]]:
 
 def command_for(contender: str, job: Job, folder: Path, settings: list[str] | None = None) -> list[str]:
     """The command of one node. `settings` are further NAME=VALUE pairs for shardcrawl."""
-    if contender != OURS:
+    if contender not in (OURS, RELEASE):
         module = f"benchmarks.crawl.contenders.{contender}{'_peer' if contender in PEERS else ''}"
         return [python_for(contender), "-m", module, str(job.write(folder / f"job{job.name}.json"))]
     pairs = [
@@ -73,7 +91,10 @@ def command_for(contender: str, job: Job, folder: Path, settings: list[str] | No
     ]
     arguments = ["-a", f"start={' '.join(job.starts)}", "-a", f"keep={job.keep}"]
     options = [part for pair in pairs for part in ("-s", pair)]
-    return [sys.executable, "-m", "shardcrawl.crawler.cli", "crawl", "site", *arguments, *options]
+    program = [sys.executable, "-m", "shardcrawl.crawler.cli"]
+    if contender == RELEASE:
+        program = ["env", f"PYTHONPATH={_RELEASE_FOLDER}", sys.executable, "-m", "crawler.cli"]
+    return [*program, "crawl", "site", *arguments, *options]
 
 
 def last_line(text: str) -> str:
