@@ -1,6 +1,7 @@
 """Ends a crawl that cannot do its job: one line in the log, and a non-zero exit code."""
 
 import logging
+from weakref import WeakSet
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -13,12 +14,15 @@ logger = logging.getLogger(__name__)
 
 FAILURE = "shardcrawl/failure"  # The stat that holds the message.
 REASON = "failed"
+# The stats cannot tell: scrapy-redis's collector shares them between nodes and runs, and reads only numbers.
+_failed: WeakSet[Crawler] = WeakSet()
 
 
 def record_failure(crawler: Crawler, error: ShardcrawlError) -> bool:
     """Log the error, unless an earlier one is ending the crawl already. True if it is the first."""
-    if crawler.stats.get_value(FAILURE):
+    if crawler in _failed:
         return False
+    _failed.add(crawler)
     message = hide_passwords(str(error))
     crawler.stats.set_value(FAILURE, message)
     logger.error("%s", message)

@@ -12,10 +12,10 @@ from shardcrawl.crawler.cli.project import project_module
 from shardcrawl.crawler.frontier import open_frontier, policy_from
 from shardcrawl.crawler.node.engine import untested_scrapy
 from shardcrawl.crawler.node.feeds import feed_warnings
-from shardcrawl.crawler.node.guest.differences import differences
+from shardcrawl.crawler.node.guest.differences import differences, left_in_redis
 from shardcrawl.crawler.node.politeness import Politeness
 from shardcrawl.crawler.node.scheduler import Scheduler
-from shardcrawl.pipelines.config import Config, hide_passwords, unknown_variables
+from shardcrawl.pipelines.config import Config, hide_passwords
 from shardcrawl.pipelines.dedup import DedupPipeline
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.items import ItemReader
@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 def examine(command_settings: Settings) -> list[Finding]:
     """Changes nothing. A finding that holds for only some spiders names them."""
-    findings = [Finding("warning", text) for text in (*untested_scrapy(), *unknown_variables())]
+    findings = [Finding("warning", text) for text in untested_scrapy()]
     module = project_module()
     if module is None:
         findings.append(
@@ -74,7 +74,10 @@ def _project(settings: Settings, spider: Any, checked: dict[str, list[Finding]])
         path: order for path, order in settings.getdict("ITEM_PIPELINES").items() if order is not None
     }
     dedup_order = next((order for path, order in pipelines.items() if _is(path, DedupPipeline)), None)
-    yield from _servers(config, checked, has_store=dedup_order is not None)
+    servers = list(_servers(config, checked, has_store=dedup_order is not None))
+    yield from servers
+    if spider and all(finding.level != "error" for finding in servers):
+        yield from (Finding("differs", text) for text in left_in_redis(settings, spider.name))
     if not _is(settings["SCHEDULER"], Scheduler):
         yield Finding("warning", 'The frontier is not used yet. Set SCHEDULER = "shardcrawl.Scheduler".')
     if (

@@ -14,11 +14,14 @@ HEADLINE = ("pages", "new", "duplicate", "errors", "dead")
 
 class Counts:
     def __init__(self, stats: StatsCollector, queue: str = "disk") -> None:
+        # What was added here. A collector such as scrapy-redis's sums over all nodes and all runs.
+        self.own: Counter[str] = Counter()
         self._queue = queue
         self._stats = stats
         self._count = stats.inc_value  # Looking it up is slower than calling it.
 
     def add(self, name: str, count: int = 1) -> None:
+        self.own[name] += count
         self._count(PREFIX + name, count)
 
     def get(self, name: str) -> int:

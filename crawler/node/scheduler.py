@@ -132,13 +132,13 @@ class Scheduler(BaseScheduler):
             self._sum_up(self.node)
 
     def _sum_up(self, node: Node) -> None:
-        if skipped := node.counts.get("seen_before"):
+        if skipped := node.counts.own["seen_before"]:
             logger.warning(
                 "Skipped %s as seen in an earlier crawl, so their items are not in this one. To fetch them "
                 "all, add -s SCHEDULER_FLUSH_ON_START=1, or set SCHEDULER_PERSIST = False.",
                 plural(skipped, "page"),
             )
-        if dead := node.counts.get("dead"):
+        if dead := node.counts.own["dead"]:
             logger.warning(
                 "Set aside %s. `shardcrawl status` lists them, and `shardcrawl requeue` tries them again.",
                 plural(dead, "page"),

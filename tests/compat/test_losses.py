@@ -28,6 +28,19 @@ def test_a_second_crawl_says_what_it_skipped_and_a_flush_fetches_it(cli, frontie
         assert names(project.crawl(*FLUSH)[1]) == products()
 
 
+def test_what_scrapy_redis_left_is_named_and_its_shared_stats_mislead_no_one(cli, redis_server, redis_url):
+    cli.settings = {"REDIS_URL": redis_url}
+    with Shop() as site, redis_server.client() as redis:
+        redis.zadd("mine:requests", {"pickled": 0})
+        redis.hset("mine:stats", mapping={"shardcrawl/seen_before": 7, "shardcrawl/failure": "An old one."})
+        source = shop.PLAIN.replace("self.product)", 'self.product, meta={"download_slot": "proxy"})')
+        stats = {"STATS_CLASS": "scrapy_redis.stats.RedisStatsCollector"}
+        log = project_for(cli, site, source, **stats, **PIPELINE).start().wait(code=1).stderr
+        assert "left requests in the Redis key mine:requests" in cli.run("doctor").stdout
+    assert "mine:requests" in log and "mine:dupefilter" not in log and "Skipped" not in log
+    assert "No item was stored" in log and log.count("download_slot of") == 1
+
+
 def test_a_flush_never_wipes_a_crawl_that_another_node_is_in(cli, redis_url):
     cli.settings = {"REDIS_URL": redis_url}
     with Shop(20, wait_s=0.3) as site:

@@ -37,7 +37,8 @@ def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         raise MissingProgram("Install Chromium.")
     return {
-        "PLAYWRIGHT_LAUNCH_OPTIONS": {"executable_path": path, "args": ["--disable-background-networking"]}
+        "PLAYWRIGHT_LAUNCH_OPTIONS": {"executable_path": path, "args": ["--disable-background-networking"]},
+        "PLAYWRIGHT_DEFAULT_NAVIGATION_TIMEOUT": 0,  # On a loaded machine, the first page takes long.
     }
 
 

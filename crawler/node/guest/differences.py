@@ -19,6 +19,7 @@ _FILTER = (
 )
 _UNUSED = {
     "DUPEFILTER_CLASS": _FILTER,
+    "DUPEFILTER_DEBUG": "Repeated requests are only counted, as dupefilter/filtered.",
     "SCHEDULER_QUEUE_CLASS": _ORDER,
     "SCHEDULER_PRIORITY_QUEUE": _ORDER,
     "SCHEDULER_MEMORY_QUEUE": _ORDER,
@@ -59,6 +60,36 @@ def differences(settings: BaseSettings, spider: type[Spider] | None = None) -> I
             f"{spider.__name__}.spider_idle is not called: the node takes the pushed start URLs itself. "
             "Connect your code to the spider_idle signal under another name."
         )
+
+
+def left_in_redis(settings: BaseSettings, spider: str) -> list[str]:
+    """What scrapy-redis's scheduler has kept for the spider. It blocks, and changes nothing."""
+    params = settings.getdict("REDIS_PARAMS")
+    if not any(settings[f"REDIS_{name.upper()}"] or params.get(name) for name in ("url", "host", "port")):
+        return []
+    from redis import RedisError
+    from scrapy_redis import connection, defaults
+
+    queue = settings.get("SCHEDULER_QUEUE_KEY", defaults.SCHEDULER_QUEUE_KEY)
+    seen = settings.get("SCHEDULER_DUPEFILTER_KEY", defaults.SCHEDULER_DUPEFILTER_KEY)
+    try:
+        queue, seen = queue % {"spider": spider}, seen % {"spider": spider}
+        with connection.from_settings(settings) as server:
+            has_queue, has_seen = server.exists(queue), server.exists(seen)
+    except (RedisError, ValueError, KeyError):  # Then scrapy-redis could not have kept anything either.
+        return []
+    said = []
+    if has_queue:
+        said.append(
+            f"scrapy-redis left requests in the Redis key {queue}, and they are not read. Run the spider "
+            "under scrapy_redis.scheduler.Scheduler until that is drained, or delete the key."
+        )
+    if has_seen:
+        said.append(
+            f"scrapy-redis's seen set, the Redis key {seen}, is not read, so its pages are fetched once more. "
+            "Delete the key when you have moved."
+        )
+    return said
 
 
 def _is_set(settings: BaseSettings, name: str) -> bool:

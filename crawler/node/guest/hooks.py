@@ -1,6 +1,7 @@
 """The hooks of a guest, which make a lease look to it as a download under Scrapy's scheduler does."""
 
-from collections.abc import Hashable
+import logging
+from collections.abc import Container, Hashable
 
 from scrapy import Request, exceptions
 
@@ -10,10 +11,24 @@ from shardcrawl.crawler.node.causes import FORBIDDEN, RobotsUnreachableError
 from shardcrawl.crawler.node.hooks import Hooks
 from shardcrawl.crawler.node.job import Job
 
+logger = logging.getLogger(__name__)
+
 
 class GuestHooks(Hooks):
-    def __init__(self) -> None:
+    def __init__(self, named_slots: Container[str] = ()) -> None:
+        self._named_slots = named_slots  # Those of DOWNLOAD_SLOTS.
+        self._said_slot = False
         self._chains: set[Hashable] = set()  # Callbacks that have given one item and a link from one page.
+
+    async def prepare(self, request: Request, job: Job) -> None:
+        slot = request.meta.get("download_slot")
+        if slot and not self._said_slot and slot not in self._named_slots:
+            self._said_slot = True
+            logger.warning(
+                "The download_slot of %s is not used: limits hold for each host, whatever the slot. To give "
+                "such requests other limits, name their slot in DOWNLOAD_SLOTS.",
+                request.url,
+            )
 
     def kind_of(self, request: Request, job: Job) -> Kind:
         """A page that leads on is visited in each crawl, or what is added behind it could never be found.
