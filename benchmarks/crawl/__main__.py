@@ -1,4 +1,4 @@
-"""Pages stored a CPU second: shardcrawl beside its last release, the stock stack, other crawlers and a bare loop.
+"""Pages stored a CPU second: shardcrawl beside its last release, the stock stack, peers and a bare loop.
 
 python -m benchmarks.crawl --pages 20000                             the full comparison
 python -m benchmarks.crawl --only shardcrawl stock --workloads blog

@@ -45,7 +45,7 @@ class Channel:
     async def open(self) -> None:
         if self._opening is None:
             self._opening = asyncio.create_task(self._open())
-        await asyncio.shield(self._opening)
+        await asyncio.shield(self._opening)  # It takes no turn of the event loop once that is done.
 
     async def call(self, function: Callable[[Frontier], T]) -> T:
         """Run `function` on the frontier, again and again while it is away, for `outage_s` at most."""

@@ -2,12 +2,14 @@
 
 import logging
 import time
+from dataclasses import replace
 
 from scrapy import Request
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
 from shardcrawl.crawler.frontier.base import DownloadEnd
+from shardcrawl.crawler.frontier.naming import clock_of
 from shardcrawl.crawler.node.causes import STOPPED, describe
 from shardcrawl.crawler.node.engine import Engine
 from shardcrawl.crawler.node.job import HandBack, Job
@@ -97,12 +99,16 @@ class Fetch:
         if job.lease.pushed or not (job.downloading or pause):
             return
         self.pause = pause or self.pause
+        self._leases.end_download(job, self._report())
+
+    def _report(self) -> DownloadEnd:
+        job = self._job
         slots, reason = self._politeness.slots_at(job.delay_ms), self.pause.reason
         if throttle := self._politeness.throttle:
             slots = min(slots, throttle.slots(self._throttle_ms or 0, self._latency_ms))
             if self.pause_ms > self.pause.seconds * 1000:
                 reason = "AutoThrottle"
-        end = DownloadEnd(
+        return DownloadEnd(
             job.lease.token,
             job.lease.host,
             job.delay_ms,
@@ -114,7 +120,6 @@ class Fetch:
             origin=self._origin,
             throttle_ms=self._throttle_ms,
         )
-        self._leases.end_download(job, end)
 
     async def _send_and_end(self, request: Request) -> Response:
         try:
@@ -131,32 +136,50 @@ class Fetch:
             raise
         except Exception as error:
             self.error = error
-            self._judge_error(request, error)
+            if not self.told_to_wait:
+                self._judge_error(request, error)
             self._throttle(request, 0)
             raise
         self.status = response.status
-        self._judge(request, response)
+        await self.hear(request.url, response.status, response.headers)
+        self._judge(request, response.status)
         self._throttle(request, request.meta.get("download_latency", time.monotonic() - sent_at))
         if b"Set-Cookie" in response.headers:
             self._set_cookies = [value.decode("latin-1") for value in response.headers.getlist(b"Set-Cookie")]
         return response
 
-    def _judge(self, request: Request, response: Response) -> None:
-        politeness, failures, status = self._politeness, self._job.lease.host_failures, response.status
-        if status < 500 and status != 429:
-            self.pause = Pause()
-        elif (header := response.headers.get(b"Retry-After")) or status == 429:
-            date = (response.headers.get(b"Date") or b"").decode("latin-1")
-            asked_s = retry_after_s(header.decode("latin-1"), time.time(), date) if header else None
-            self.pause = politeness.told_to_wait(
-                f"HTTP {status}{', Retry-After' if header else ''}", asked_s, failures
-            )
-            self.told_to_wait = True
+    async def hear(self, url: str, status: int, headers: Headers) -> None:
+        """If the answer asks for a pause, share that before anything else is done, so no kill can lose it.
+
+        Our own client calls this as soon as it has the headers. A further call does nothing.
+        """
+        if status != 429 and not (status >= 500 and headers.get(b"Retry-After")):
+            return
+        job = self._job
+        if self.told_to_wait or clock_of(url) != job.lease.host:
+            return
+        reason, asked_s = f"HTTP {status}", None
+        if header := headers.get(b"Retry-After"):
+            date = (headers.get(b"Date") or b"").decode("latin-1")
+            reason += ", Retry-After"
+            asked_s = retry_after_s(header.decode("latin-1"), time.time(), date)
+        self.pause = self._politeness.told_to_wait(reason, asked_s, job.lease.host_failures)
+        self.told_to_wait = True
+        # It names no lease: the host's slot stays held until the body has come.
+        await self._leases.pause_host(replace(self._report(), token="", failed=None, sent=False))
+
+    def _judge(self, request: Request, status: int) -> None:
+        politeness = self._politeness
+        if self.told_to_wait:
             request.meta.setdefault("max_retry_times", max(_BUSY_RETRIES, politeness.retry_times))
+        elif status < 500:
+            self.pause = Pause()
         else:
-            retry = "retry_times" in request.meta
             self.pause = politeness.after_failure(
-                f"HTTP {status}", failures, retry=retry, page_fault=status == 500
+                f"HTTP {status}",
+                self._job.lease.host_failures,
+                retry="retry_times" in request.meta,
+                page_fault=status == 500,
             )
 
     def _judge_error(self, request: Request, error: Exception) -> None:

@@ -57,17 +57,16 @@ class Leases:
         self.on_wipe: Callable[[int], object] = lambda pending: None  # Given how many tasks were lost.
         self.turns = TurnQueue()
         self.pushed: PushedKey | None = None
-        self.store_mark: Callable[[], StoreMark | None] = lambda: None
+        self.last_row: Callable[[], StoreMark | None] = lambda: None
         self._channel = channel
         self._concurrency = concurrency
-        self._lease_s = lease_s
+        self.lease_s = lease_s
         self._queueing = 0  # Calls under way that add tasks.
         self._additions = 0  # Such calls that have ended.
         self._counted_additions = -1  # How many of them `pending` takes in.
         self._counts = counts
-        self._seen_before = (
-            SeenCache()
-        )  # Links that an earlier run's marks kept out, so that each counts once.
+        # The links that an earlier run's marks kept out, so that each counts once.
+        self._seen_before = SeenCache()
         self._held_off = 0
         self._downloading = 0
         self._ended: list[tuple[DownloadEnd, float]] = []
@@ -122,6 +121,10 @@ class Leases:
         self._ended.append((end, time.monotonic()))
         self.wake()
 
+    async def pause_host(self, end: DownloadEnd) -> None:
+        """Report a pause in a round trip of its own. The next exchange may be long in coming."""
+        await self._channel.call(lambda frontier: frontier.exchange(self.spider, Report(ended=[end])))
+
     def settle(self, job: Job, settlement: Settlement) -> None:
         self._free_place(job)
         if job.lease.token in self.jobs:
@@ -150,10 +153,10 @@ class Leases:
         kept = [job for token, job in self.jobs.items() if token not in settling]
         renewing = kept if now >= self._renew_at else []
         if now >= self._renew_at:
-            self._renew_at = now + self._lease_s / 4
+            self._renew_at = now + self.lease_s / 4
         want = self._room(kept) if take_more else 0
         report = Report(
-            store_mark=self.store_mark() if settled else None,
+            store_mark=self.last_row() if settled else None,
             settled=[settlement for _, settlement in settled],
             renew=[job.lease.token for job in renewing],
             pushed=self.pushed if want else None,
@@ -177,7 +180,7 @@ class Leases:
 
         sent_at, reply = await self._channel.call(send)
         # Half of the lease is the margin for a request that is already on its way when the node freezes.
-        send_by = sent_at + self._lease_s / 2
+        send_by = sent_at + self.lease_s / 2
         for job in renewing:
             job.send_by = send_by
         if self.epoch and reply.epoch != self.epoch:
@@ -210,16 +213,22 @@ class Leases:
             with contextlib.suppress(FrontierFullError):
                 await self.exchange(take_more=False)
 
+    async def settle_those_in_hand(self) -> None:
+        """Wait until the frontier has heard the end of each lease that is held now."""
+        in_hand = set(self.jobs)
+        while not in_hand.isdisjoint(self.jobs):
+            await asyncio.sleep(_POLL_S)
+
     def abandon_late_downloads(self) -> None:
         """Stop those whose lease could not be renewed, before another node is given their host."""
-        expiring = time.monotonic() - self._lease_s * 0.4
+        expiring = time.monotonic() - self.lease_s * 0.4
         for job in self.jobs.values():
             if job.downloading and job.task and job.send_by < expiring:
                 job.task.cancel()
 
     def renew_all(self, frontier: Frontier) -> None:
         """Runs on the channel's thread, while a callback blocks the event loop."""
-        jobs, send_by = self.jobs.copy(), time.monotonic() + self._lease_s / 2
+        jobs, send_by = self.jobs.copy(), time.monotonic() + self.lease_s / 2
         for token in jobs.keys() - frontier.exchange(self.spider, Report(renew=list(jobs))).lost:
             jobs[token].send_by = send_by
 

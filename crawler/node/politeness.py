@@ -71,9 +71,8 @@ class Politeness:
     retry_times: int = 0
     retry_statuses: frozenset[int] = frozenset()
     throttle: Throttle | None = None
-    by_slot: Mapping[str, tuple[int, int]] = field(
-        default_factory=dict
-    )  # A delay and slots, from DOWNLOAD_SLOTS.
+    # The delay and the slots of each name in DOWNLOAD_SLOTS.
+    by_slot: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     @classmethod
     def from_config(cls, config: Config) -> "Politeness":

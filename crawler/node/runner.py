@@ -19,6 +19,7 @@ from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.leases import Leases
 from shardcrawl.crawler.node.membership import Membership
 from shardcrawl.crawler.node.starts import Starts
+from shardcrawl.crawler.node.store_watch import StoreWatch
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.failure import REASON
 from shardcrawl.pipelines.words import plural
@@ -39,18 +40,20 @@ class Runner:
     callbacks: Callbacks
     heartbeat: Heartbeat
     membership: Membership
+    store_watch: StoreWatch
     background: Background
     visit: Callable[[Job], Coroutine[Any, Any, None]]
     max_idle_s: float = 0.0  # A standing node ends after this long with no work. 0 is never.
     _busy_at: float = field(default_factory=time.monotonic)
     _engine_knows: bool = False  # It has been told that the crawl is finished.
     _pumping: asyncio.Task[None] | None = None
+    _last_look: asyncio.Task[None] | None = None  # At the store, since the frontier was last drained.
     _visits: set[asyncio.Task[None]] = field(default_factory=set)
 
     def start(self) -> None:
         self.leases.on_wipe = self._after_wipe
         self._pumping = self.background.spawn(self._pump())
-        for work in (self._watch(), self.heartbeat.beat(), self.heartbeat.sweep()):
+        for work in (self._watch(), self.heartbeat.beat(), self.heartbeat.sweep(), self.store_watch.run()):
             self.background.spawn(work)
 
     def has_work(self) -> bool:
@@ -60,6 +63,10 @@ class Runner:
 
     @property
     def _finished(self) -> bool:
+        return self._may_end and self._last_look is not None and self._last_look.done()
+
+    @property
+    def _may_end(self) -> bool:
         if not self._drained:
             return False
         if not self.starts.standing:
@@ -107,7 +114,10 @@ class Runner:
                 self._visits.add(job.task)
                 job.task.add_done_callback(self._visits.discard)
             if not self._drained:
-                self._busy_at, self._engine_knows = time.monotonic(), False
+                self._busy_at, self._engine_knows, self._last_look = time.monotonic(), False, None
+            elif self._may_end and self._last_look is None:
+                self._last_look = self.background.spawn(self.store_watch.last_look())
+                self._last_look.add_done_callback(lambda _: self.leases.wake())
             # The engine does not ask while the spider's start() runs, so one wake may not be enough.
             if self._finished and not self._engine_knows:
                 self.engine.wake()

@@ -3,6 +3,7 @@
 import logging
 import socket
 from collections.abc import Mapping, Sequence
+from operator import methodcaller
 
 from scrapy import Request
 
@@ -20,7 +21,8 @@ from shardcrawl.pipelines.words import plural
 logger = logging.getLogger(__name__)
 
 MOVED = "moved to "  # Begins a failure that names the start URL which took this one's place.
-_SAME_START_S = 10.0  # Nodes that come this soon after a run began were started together, on purpose.
+# Nodes that come this soon after a run began, or within a shorter lease, were started together on purpose.
+_SAME_START_S = 10.0
 _MOST_MOVES = 10
 _BATCH = 1000
 
@@ -36,7 +38,7 @@ class Starts:
         self._most_nodes_here = most_nodes_here
         self._new_runs = 0
         self._youngest_run_s = float("inf")
-        self._urls: dict[str, None] = {}
+        self._own: list[Start] = []  # What this node was asked to crawl, unless it is a standing one.
 
     async def start(self, site: str, tasks: Sequence[Task], *, trusted: bool = True) -> Started:
         return (await self.start_many({site: tasks}, trusted=trusted))[0]
@@ -65,11 +67,19 @@ class Starts:
 
         runs = await self._leases.queue(start)
         if trusted and not self.standing:
-            self._urls.update(dict.fromkeys(urls))
+            self._own += starts
         self._counts.scheduled("enqueued", sum(run.queued for run in runs))
         self._new_runs += sum(run.new_run for run in runs)
         self._youngest_run_s = min([self._youngest_run_s, *(run.run_age_s for run in runs)])
         return runs
+
+    async def start_again(self) -> None:
+        """Queue this node's start tasks once more, after the marks were forgotten."""
+        starts = [
+            start._replace(tasks=[task._replace(again=True) for task in start.tasks]) for start in self._own
+        ]
+        for first in range(0, len(starts), _BATCH):
+            await self._leases.queue(methodcaller("start_many", self._spider, starts[first : first + _BATCH]))
 
     async def add(self, site: str, tasks: Sequence[Task], since_s: int) -> None:
         """Queue tasks that are no start requests, and that no leased page led to."""
@@ -90,7 +100,7 @@ class Starts:
             logger.info("Starting a new run of %s.", work or plural(self._new_runs, "site"))
         elif not others:
             logger.info("Resuming the run that began %.0f s ago.", self._youngest_run_s)
-        elif self._youngest_run_s >= _SAME_START_S and await self.is_crowded():
+        elif self._youngest_run_s >= min(_SAME_START_S, self._leases.lease_s) and await self.is_crowded():
             return True
         else:
             logger.info("Joining the run in progress, beside %s.", plural(len(others), "other node"))
@@ -126,14 +136,15 @@ class Starts:
 
     async def check(self) -> None:
         """Find out which start URLs failed. Raises if all did."""
-        self.failed = await self._channel.call(self._read_failures)
-        if self.failed and len(self.failed) == len(self._urls):
+        urls = list({url_of(task.payload): None for start in self._own for task in start.tasks})
+        self.failed = await self._channel.call(lambda frontier: self._read_failures(frontier, urls))
+        if self.failed and len(self.failed) == len(urls):
             which = "The start URL" if len(self.failed) == 1 else "Every start URL"
             url, cause = next(iter(self.failed.items()))
             raise ShardcrawlError(f"{which} failed. {url}: {_with_fix(cause)}")
 
-    def _read_failures(self, frontier: Frontier) -> dict[str, str]:
-        failed, urls = {}, list(self._urls)
+    def _read_failures(self, frontier: Frontier, urls: list[str]) -> dict[str, str]:
+        failed = {}
         for first in range(0, len(urls), _BATCH):
             batch = urls[first : first + _BATCH]
             failures = notes.START_FAILURE.get_many(frontier, [self._key(url) for url in batch])

@@ -42,8 +42,11 @@ class Turns:
                 fetch.sent = True
             yield
 
-    def permit_for(self, job: Job) -> Permit:
-        return Permit(job.origin.named, job.check_on_time, job.delay_ms / 1000, job.origin.robots, self.at)
+    def permit_for(self, job: Job, fetch: Fetch) -> Permit:
+        origin = job.origin
+        return Permit(
+            origin.named, job.check_on_time, job.delay_ms / 1000, origin.robots, self.at, fetch.hear
+        )
 
     @contextlib.asynccontextmanager
     async def _turn(self, request: Request) -> AsyncIterator[Fetch | None]:
@@ -63,7 +66,7 @@ class Turns:
         if parent and parent.lease.host == host:
             job.delay_ms = max(job.delay_ms, parent.delay_ms)
         fetch.heed_crawl_delay()
-        outer_permit = current_permit.set(self.permit_for(job))
+        outer_permit = current_permit.set(self.permit_for(job, fetch))
         try:
             yield fetch
         finally:

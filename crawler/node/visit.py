@@ -125,7 +125,7 @@ class Visit:
         except Skipped as skipped:
             refusal = skipped
         self.fetch.heed_crawl_delay()
-        current_permit.set(self.turns.permit_for(self.job))
+        current_permit.set(self.turns.permit_for(self.job, self.fetch))
         return refusal
 
     async def _wait_for_robots(self, request: Request) -> Settlement | None:

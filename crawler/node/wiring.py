@@ -10,8 +10,8 @@ from shardcrawl.crawler.frontier.base import Frontier
 from shardcrawl.crawler.node.callbacks import Callbacks
 from shardcrawl.crawler.node.feeds import Feeds
 from shardcrawl.crawler.node.fetch import Fetch
-from shardcrawl.crawler.node.filled import watch_store
 from shardcrawl.crawler.node.guest.cookies import SharedCookies
+from shardcrawl.crawler.node.guest.differences import left_in_redis
 from shardcrawl.crawler.node.guest.hooks import GuestHooks
 from shardcrawl.crawler.node.heartbeat import Heartbeat
 from shardcrawl.crawler.node.hooks import Hooks
@@ -22,6 +22,7 @@ from shardcrawl.crawler.node.membership import Membership, arguments_of
 from shardcrawl.crawler.node.node import Node
 from shardcrawl.crawler.node.robots import RobotsSteps
 from shardcrawl.crawler.node.runner import Runner
+from shardcrawl.crawler.node.store_watch import StoreWatch
 from shardcrawl.crawler.node.turns import Turns
 from shardcrawl.crawler.node.visit import Visit
 from shardcrawl.pipelines.dedup import DedupPipeline
@@ -32,7 +33,7 @@ logger = logging.getLogger(__name__)
 def wire(crawler: Crawler, spider: Spider, node: Node) -> Runner:
     channel, leases, engine, starts = node.channel, node.leases, node.engine, node.starts
     config, politeness, counts, background = node.config, node.politeness, node.counts, node.background
-    hooks = spider if isinstance(spider, Hooks) else GuestHooks()
+    hooks = spider if isinstance(spider, Hooks) else GuestHooks(politeness.by_slot)
     is_guest = hooks is not spider
 
     heartbeat = Heartbeat(channel, node.name, counts)
@@ -70,15 +71,18 @@ def wire(crawler: Crawler, spider: Spider, node: Node) -> Runner:
         fail=node.fail,
     )
 
+    store_watch = StoreWatch(config, channel, leases, starts, background)
+
     async def visit(job: Job) -> None:
         await new_visit(job, Fetch(job, engine, leases, politeness)).run()
 
     def set_up(frontier: Frontier) -> None:
-        for warning in frontier.warnings():
+        left = left_in_redis(crawler.settings, spider.name) if is_guest else []
+        for warning in (*frontier.warnings(), *left):
             logger.warning("%s", warning)
         pipeline = crawler.get_item_pipeline(DedupPipeline)
         if pipeline and pipeline.committer:
-            watch_store(frontier, config, pipeline.committer, leases, background)
+            store_watch.open(frontier, pipeline.committer)
         membership.join(frontier, wait_for_the_dead=is_guest)
 
     def on_open() -> None:
@@ -87,7 +91,17 @@ def wire(crawler: Crawler, spider: Spider, node: Node) -> Runner:
         runner.start()
 
     runner = Runner(
-        channel, leases, engine, starts, intake, callbacks, heartbeat, membership, background, visit
+        channel,
+        leases,
+        engine,
+        starts,
+        intake,
+        callbacks,
+        heartbeat,
+        membership,
+        store_watch,
+        background,
+        visit,
     )
     engine.send_downloads_to(turns.send)
     channel.set_up, channel.on_open = set_up, on_open

@@ -62,9 +62,8 @@ def test_overlapping_runs_join_or_skip_and_outlive_a_kill(cli, frontier_url):
         assert said == "Starting a new run"
         second, said = cron()
         assert said == "Joining the run"
-        time.sleep(
-            max(0, began + 10.5 - time.monotonic())
-        )  # Nodes that come sooner count as started together.
+        # Nodes that come within a lease of the run's start count as started together.
+        wait_until(lambda: time.monotonic() > began + cli.settings["LEASE_SECONDS"] + 1)
         third, said = cron()
         assert said == "Skipping"
         third.wait()

@@ -86,7 +86,7 @@ def left_in_redis(settings: BaseSettings, spider: str) -> list[str]:
         )
     if has_seen:
         said.append(
-            f"scrapy-redis's seen set, the Redis key {seen}, is not read, so its pages are fetched once more. "
+            f"scrapy-redis's seen set, the Redis key {seen}, is not read, so its pages are fetched again. "
             "Delete the key when you have moved."
         )
     return said

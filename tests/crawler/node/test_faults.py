@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.crawl import crawl, frontier_status, post_titles, rows, start_crawl, titles
+from tests.support.mysql_pair import MysqlPair
 from tests.support.project import PIPELINE, SCHEDULER, Project
 from tests.support.proxy import Proxy
 from tests.support.servers import MysqlServer, RedisServer, wait_until
@@ -31,6 +32,10 @@ def tree(count, wait_s=0.0, children=3):
 
 def fetched(site, count):
     wait_until(lambda: site.paths("/post/").total() >= count, 120, f"{count} fetches")
+
+
+def tasks_left(cli):
+    return sum(spider.queued + spider.leased for spider in frontier_status(cli).spiders)
 
 
 def all_at_work(cli, count):
@@ -227,6 +232,29 @@ def test_a_replaced_store_is_filled_again(cli, frontier_url):
             path.unlink()
         assert "pages are fetched again" in crawl(cli, site.url()).stderr
     assert titles(cli) == post_titles(range(5))
+
+
+def test_rows_that_a_failover_loses_are_fetched_again_in_the_same_crawl(cli, redis_url):
+    """The lost rows are a killed node's. In the second crawl, no node writes after the failover."""
+    not_yet = Reply(reset=True, wait_s=0.2)
+    with MysqlPair() as pair, Site() as site:
+        for writes_on in (True, False):
+            cli.settings = {"REDIS_URL": redis_url, "REDIS_PREFIX": writes_on, "LEASE_SECONDS": 3}
+            cli.settings |= {"STORE_URL": pair.new_database(), "RETRY_TIMES": 1000, "RETRY_DELAY": 0}
+            site.pages, site.hits = {"/": not_yet, "/late": not_yet}, []
+            writer = start_crawl(cli, site.url())
+            wait_until(lambda: site.hits)
+            pair.cut_replication()
+            site.pages |= tree(20) | {"/": listing(["/post/0", "/late"])}
+            wait_until(lambda: len(rows(cli)) == 20 and tasks_left(cli) == 1)
+            survivor = start_crawl(cli, site.url(), RESTART_SECONDS=3600)
+            wait_until(lambda survivor=survivor: "Joining" in survivor.stderr)
+            writer.kill()
+            pair.failover()
+            assert rows(cli) == []
+            site.pages["/late"] = post(20) if writes_on else listing([])
+            assert "lacks rows" in survivor.wait().stderr
+            assert titles(cli) == post_titles(range(20 + writes_on))
 
 
 def test_nodes_of_one_frontier_cannot_fill_two_stores(cli, redis_url):

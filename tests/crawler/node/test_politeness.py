@@ -11,6 +11,7 @@ from shardcrawl.crawler.node.origins import forget_robots
 from shardcrawl.crawler.node.politeness import Politeness, retry_after_s
 from shardcrawl.pipelines.config import Config
 from tests.support.crawl import config_of, crawl, frontier_status, post_titles, rows, start_crawl, titles
+from tests.support.project import SCHEDULER, Project
 from tests.support.servers import RedisServer, wait_until
 from tests.support.site import Reply, Site, listing, post, redirect
 
@@ -29,6 +30,10 @@ def blog(sizes):
 
 def homes(site):
     return " ".join(site.url(host=number) for number in range(1, len(site.hosts) + 1))
+
+
+def longest_wait_s(cli):
+    return max((host.due_in_ms / 1000 for host in frontier_status(cli).hosts), default=0)
 
 
 def then(*answers):
@@ -133,6 +138,33 @@ def test_politeness_outlasts_an_outage_that_is_longer_than_a_lease(cli, first):
     before, after = (hit for hit in site.hits if hit.path == "/post/1")
     busy_s = 15 if first.status == 429 else before.sent / first.chunk * first.drip_s
     assert after.began - before.began >= busy_s
+
+
+def test_a_node_that_is_killed_in_the_middle_of_a_429_has_shared_its_pause(cli, frontier_url):
+    cli.settings = {"REDIS_URL": frontier_url}
+    endless = Reply("Slow down" * 10_000, 429, {"Retry-After": 500}, chunk=200, drip_s=0.5)
+    with Site({"/post/1": endless}) as site:
+        node = start_crawl(cli, site.url("/post/1"))
+        wait_until(lambda: site.paths("/post/") and longest_wait_s(cli) > 400, 50)
+        node.kill()
+    assert site.hits[-1].ended is None and longest_wait_s(cli) > 400
+
+
+def test_a_guest_that_dies_on_a_429_has_shared_its_pause(cli):
+    with Site({"/": Reply(status=429, headers={"Retry-After": 500})}) as site:
+        spider = f"""
+        class Dies:
+            def process_response(self, request, response):
+                os._exit(9)
+
+        class Mine(scrapy.Spider):
+            name = "mine"
+            start_urls = [{site.url()!r}]
+        """
+        Project(cli, spider, **SCHEDULER, DOWNLOADER_MIDDLEWARES={"theirs.spiders.Dies": 999}).start().wait(
+            code=9
+        )
+    assert longest_wait_s(cli) > 400
 
 
 def test_crawl_delay_holds_from_the_first_page(cli):
