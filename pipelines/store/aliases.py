@@ -7,11 +7,9 @@ asks only the groups whose filters know it.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from urllib.parse import quote, unquote
-
-from rbloom import Bloom
 
 from shardcrawl.pipelines.hosts import site_and_rest
 from shardcrawl.pipelines.key import url_hash
@@ -24,8 +22,6 @@ Found = dict[int, set[int]]  # Row ids by alias.
 _LOOKUP = "SELECT alias, id FROM store_aliases WHERE shard = {} AND alias IN ({})"
 _ALIASES_A_QUERY = 1000
 _GROUPS_A_QUERY = 100
-_ALIASES_A_SCAN = 20_000
-_END = 2**63
 
 
 def insert(database: Database, rows: Iterable[tuple[int, int, int]]) -> None:
@@ -34,12 +30,9 @@ def insert(database: Database, rows: Iterable[tuple[int, int, int]]) -> None:
     database.executemany(f"INSERT {ignore} INTO store_aliases (shard, alias, id) VALUES (?,?,?)", rows)
 
 
-def find(database: Database, groups: Sequence[tuple[int, Bloom | None]], wanted: Collection[int]) -> Found:
-    """Look in these shards' groups, each with its filter if it has one."""
-    asked: list[tuple[int, int]] = []
-    for number, bloom in groups:
-        passed = wanted if bloom is None else filter(bloom.__contains__, wanted)
-        asked += [(number, alias) for alias in passed]
+def find(database: Database, wanted: Mapping[int, Collection[int]]) -> Found:
+    """`wanted` gives, by shard number, the aliases to look for in that shard's group."""
+    asked = [(number, alias) for number, some in wanted.items() for alias in some]
     found: Found = defaultdict(set)
     for chunk in chunks(asked, _ALIASES_A_QUERY):
         by_group = defaultdict(list)
@@ -51,18 +44,6 @@ def find(database: Database, groups: Sequence[tuple[int, Bloom | None]], wanted:
             for alias, row_id in database.query(sql):
                 found[alias].add(row_id)
     return found
-
-
-def count(database: Database, shard: Shard) -> int:
-    return int(database.query("SELECT COUNT(*) FROM store_aliases WHERE shard = ?", [shard.number])[0][0])
-
-
-def of_shard(database: Database, shard: Shard) -> Iterator[Sequence[tuple[int, int]]]:
-    """A group's aliases and row ids, in pieces that suit one query."""
-    step = _END // (shard.size // _ALIASES_A_SCAN + 1) + 1
-    sql = "SELECT alias, id FROM store_aliases WHERE shard = ? AND alias BETWEEN ? AND ?"
-    for low in range(0, _END, step):
-        yield database.query(sql, [shard.number, low, min(low + step, _END) - 1])
 
 
 def first_without(catalog: Catalog, shard: Shard) -> int:

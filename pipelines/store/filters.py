@@ -1,61 +1,42 @@
-"""The Bloom filters of sealed shards: built once, kept in the primary, cached on each node.
+"""The filters of sealed shards: built once, and kept in the primary.
 
-A filter only ever saves a lookup. Without a sound one, a writer asks the shard itself. A cached file is named
-by its checksum, and used only if the catalog gives that checksum, so no restore can make it stale.
+A filter only ever saves a lookup. Without a sound one, a writer asks the shard itself.
 """
 
-import hashlib
-import logging
-import os
-import secrets
-from contextlib import nullcontext, suppress
-from functools import cache
-from pathlib import Path
+from array import array
+from collections.abc import Iterable
+from contextlib import nullcontext
 
-from rbloom import Bloom
-
-from shardcrawl.pipelines.store import aliases
+from shardcrawl.pipelines.store import filter_format, released_filters
 from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
+from shardcrawl.pipelines.store.database import Database, Values
 from shardcrawl.pipelines.store.lookup import split_ranges
+from shardcrawl.pipelines.store.schema import POSTS_VERSION
 
-logger = logging.getLogger(__name__)
-
-FALSE_HIT_RATE = 0.0001  # 2.4 bytes a key or alias.
 _PART_BYTES = 256 * 1024
-
-
-def fingerprint(md5: str, sha1: int) -> int:
-    """A key as filters take it. It is a hash already, so their hash function is `int`."""
-    return sha1 << 64 | int(md5, 16)
-
-
-@cache
-def _scheme() -> bytes:
-    """A small fixed filter. If a release of rbloom ever sets other bits, no old checksum matches."""
-    sample = Bloom(16, FALSE_HIT_RATE, int)
-    sample.update(fingerprint(hashlib.sha256(bytes([n])).hexdigest()[:16], 3**n) for n in range(22, 38))
-    return b"shardcrawl filter 1\n" + sample.save_bytes()
-
-
-def checksum(bits: bytes) -> str:
-    digest = hashlib.sha256(_scheme())
-    digest.update(bits)
-    return digest.hexdigest()
+_ALIASES_A_SPLIT = 2**63 // 65_536
 
 
 def build(catalog: Catalog, shard: Shard) -> bytes:
     """Read a sealed shard's keys, from its index alone, and its aliases into a filter. Takes no lock."""
-    bloom = Bloom(shard.size + aliases.count(catalog.primary, shard), FALSE_HIT_RATE, int)
-    for some in aliases.of_shard(catalog.primary, shard):
-        bloom.update(alias for alias, _ in some)
-    sql = f"SELECT md5, sha1 FROM {shard.name} WHERE splitmd5 BETWEEN ? AND ?"
-    for bounds in split_ranges(shard.size):
-        for md5, sha1 in catalog.database(shard).query(sql, bounds):
-            with suppress(ValueError):  # Not hex, so no item can match it. `verify` reports the row.
-                bloom.add(fingerprint(md5, sha1))
-        if shard.server:
-            catalog.primary.query("SELECT 1")  # Or the server would take us for frozen, and free our lock.
-    return bloom.save_bytes()
+    hashes = array("q")
+    keys = f"{shard.name} WHERE splitmd5 BETWEEN ? AND ?"
+    aliases = "store_aliases WHERE shard = ? AND alias BETWEEN ? AND ?"
+    # Taking turns also keeps the primary from taking us for frozen while a moved shard is read.
+    for low, high in split_ranges(shard.size):
+        hashes.extend(_hashes(catalog.database(shard), "sha1", keys, [low, high]))
+        bounds = low * _ALIASES_A_SPLIT, (high + 1) * _ALIASES_A_SPLIT - 1
+        hashes.extend(_hashes(catalog.primary, "alias", aliases, [shard.number, *bounds]))
+    return filter_format.packed(hashes)
+
+
+def _hashes(database: Database, column: str, source: str, values: Values) -> Iterable[int]:
+    """The driver's time goes by the number of rows, so the server joins them into one text."""
+    cut = f"{column} & {filter_format.HASH_MASK}"
+    [(text,)] = database.query(f"SELECT CAST(GROUP_CONCAT({cut}) AS CHAR) FROM {source}", values)
+    if text and len(text) > database.max_row_bytes() // 4:  # It may have been cut short.
+        return (value for (value,) in database.query(f"SELECT {cut} FROM {source}", values))
+    return map(int, text.split(",")) if text else ()
 
 
 def publish(catalog: Catalog, shard: Shard, bits: bytes) -> None:
@@ -65,7 +46,7 @@ def publish(catalog: Catalog, shard: Shard, bits: bytes) -> None:
     with primary.transaction():
         if primary.execute(
             "UPDATE store_shards SET filter_checksum = ? WHERE number = ? AND seal = ? AND version = ?",
-            [checksum(bits), shard.number, shard.seal, shard.version],
+            [filter_format.checksum(bits), shard.number, shard.seal, shard.version],
         ):
             primary.execute("DELETE FROM store_filters WHERE shard = ?", [shard.number])
             primary.executemany(
@@ -81,7 +62,17 @@ def fetch(catalog: Catalog, shard: Shard) -> bytes | None:
         "SELECT bits FROM store_filters WHERE shard = ? ORDER BY part", [shard.number]
     )
     bits = b"".join(part.encode() if isinstance(part, str) else bytes(part) for (part,) in rows)
-    return bits if checksum(bits) == shard.filter_checksum else None
+    return bits if is_sound(shard, bits) else None
+
+
+def is_sound(shard: Shard, bits: bytes | memoryview) -> bool:
+    checksum = filter_format.checksum if shard.version >= POSTS_VERSION else released_filters.checksum
+    return checksum(bits) == shard.filter_checksum
+
+
+def is_owed(shard: Shard) -> bool:
+    """A shard in an old format gets its filter when it is migrated."""
+    return shard.state == SEALED and not shard.filter_checksum and shard.version >= POSTS_VERSION
 
 
 def build_missing(catalog: Catalog) -> None:
@@ -93,74 +84,6 @@ def build_missing(catalog: Catalog) -> None:
     ):
         if ours:
             catalog.refresh()
-            for shard in catalog.shards:
-                if shard.state == SEALED and not shard.filter_checksum:
-                    publish(catalog, shard, build(catalog, shard))
+            for shard in filter(is_owed, catalog.shards):
+                publish(catalog, shard, build(catalog, shard))
             catalog.refresh()
-
-
-class FilterCache:
-    """The filters in memory, with a folder of files behind them that may be deleted at any time."""
-
-    def __init__(self, catalog: Catalog, folder: Path) -> None:
-        self._catalog = catalog
-        self._root = folder.absolute()
-        self._blooms: dict[str, Bloom | None] = {}  # By checksum. None is a damaged one.
-        self._token = ""
-        self._sealed: list[tuple[Shard, Bloom | None]] = []
-        self._warned = False
-
-    def sealed(self) -> list[tuple[Shard, Bloom | None]]:
-        """Each sealed shard and its filter, if sound. Newest first: repeats are often recent."""
-        if self._token != self._catalog.head.token:
-            shards = [shard for shard in reversed(self._catalog.shards) if shard.state == SEALED]
-            wanted = {shard.filter_checksum: shard for shard in shards if shard.filter_checksum}
-            self._blooms = {name: bloom for name, bloom in self._blooms.items() if name in wanted}
-            for name, shard in wanted.items():
-                if self._blooms.get(name) is None:
-                    self._blooms[name] = self._load(shard, name)
-            if not self._token:
-                self._remove_files_but(set(wanted))
-            self._sealed = [(shard, self._blooms.get(shard.filter_checksum or "")) for shard in shards]
-            self._token = self._catalog.head.token
-        return self._sealed
-
-    def _folder(self) -> Path:
-        return self._root / hashlib.sha256(self._catalog.identity.encode()).hexdigest()[:16]
-
-    def _load(self, shard: Shard, name: str) -> Bloom | None:
-        path = self._folder() / f"{name}.bloom"
-        with suppress(OSError):
-            if checksum(cached := path.read_bytes()) == name:
-                return Bloom.load_bytes(cached, int)
-        bits = fetch(self._catalog, shard)
-        if bits is None:
-            if name not in self._blooms:
-                logger.warning(
-                    "The filter of %s is damaged. Run `shardcrawl verify --rebuild-filters`.",
-                    shard.name,
-                )
-            return None
-        self._save(path, bits)
-        return Bloom.load_bytes(bits, int)
-
-    def _save(self, path: Path, bits: bytes) -> None:
-        partial = path.with_suffix(f".{secrets.token_hex(4)}.tmp")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(bits)
-            os.replace(partial, path)
-        except FileNotFoundError:
-            pass  # Another process tidied the folder.
-        except OSError as error:
-            with suppress(OSError):
-                partial.unlink()
-            if not self._warned:
-                logger.warning("Cannot cache filters in %s (%s). Check DATA_DIR.", self._root, error.strerror)
-                self._warned = True
-
-    def _remove_files_but(self, names: set[str]) -> None:
-        with suppress(OSError):
-            for path in self._folder().iterdir():
-                if path.stem not in names:
-                    path.unlink(missing_ok=True)

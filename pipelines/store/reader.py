@@ -129,8 +129,8 @@ def at_url(catalog: Catalog, url: str) -> list[Row]:
     alias = url_hash(url)
     ids = aliases.search_unmigrated(catalog, {url: None})[alias]
     if catalog.has_posts:
-        groups = [(number, None) for number in range(1, len(catalog.shards) + 2)]
-        ids |= aliases.find(catalog.primary, groups, [alias])[alias]
+        groups = {number: [alias] for number in range(1, len(catalog.shards) + 2)}
+        ids |= aliases.find(catalog.primary, groups)[alias]
     # An alias may also stand for a URL that the post only named, or has lost.
     known = urls(catalog, {row.post_id for row in by_ids(catalog, sorted(ids))})
     holders = [post_id for post_id, listed in known.items() if alias in map(url_hash, listed)]

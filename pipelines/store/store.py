@@ -13,7 +13,7 @@ from shardcrawl.pipelines.record import Record
 from shardcrawl.pipelines.store import changes, checks, reader, schema, upgrade
 from shardcrawl.pipelines.store.catalog import Catalog, Shard
 from shardcrawl.pipelines.store.database import Database, chunks
-from shardcrawl.pipelines.store.filters import FilterCache
+from shardcrawl.pipelines.store.filter_cache import FilterCache
 from shardcrawl.pipelines.store.posts import Posts
 from shardcrawl.pipelines.store.rows import (
     CURRENT,

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from rbloom import Bloom
-
 from shardcrawl.pipelines.clean import clean_author, clean_title
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.hosts import host_of
-from shardcrawl.pipelines.key import make_key, url_hash
-from shardcrawl.pipelines.store import aliases, details, erasing, filters, schema, verify_posts
+from shardcrawl.pipelines.key import Key, make_key, url_hash
+from shardcrawl.pipelines.store import aliases, details, erasing, filters, schema, upgrade, verify_posts
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Progress, Shard
 from shardcrawl.pipelines.store.database import from_sql_time
 from shardcrawl.pipelines.store.details import Details
+from shardcrawl.pipelines.store.filter_format import Filter
 from shardcrawl.pipelines.store.lookup import split_ranges
+from shardcrawl.pipelines.store.released_filters import ReleasedFilter
 from shardcrawl.pipelines.store.rows import ERASING
 from shardcrawl.pipelines.store.store import Store
 
@@ -101,6 +101,7 @@ class Report:
 def rebuild_filters(store: Store, progress: Progress = lambda *_: None) -> int:
     """Build every sealed shard's filter anew from its keys, and return how many there are."""
     catalog = store.catalog
+    upgrade.migrate(catalog, progress)  # Filters are built only in this release's format.
     numbers = [shard.number for shard in store.shards() if shard.state == SEALED]
     for done, number in enumerate(numbers, 1):
         catalog.read(partial(_rebuild_filter, catalog, number))
@@ -178,19 +179,24 @@ class _Verifier:
             for name in schema.stray_tables(self._catalog.primary, self._catalog.primary.tables()):
                 self._found("catalog", name, "it has rows but is not listed")
 
-    def _filter(self, shard: Shard) -> Bloom | None:
+    def _filter(self, shard: Shard) -> Filter | ReleasedFilter | None:
         if shard.state != SEALED:
             return None
         if not shard.filter_checksum:
-            self._report.notes.append(f"{shard.name} has no filter yet. The next writer builds it.")
+            if filters.is_owed(shard):
+                self._report.notes.append(f"{shard.name} has no filter yet. The next writer builds it.")
         elif bits := filters.fetch(self._catalog, shard):
-            return Bloom.load_bytes(bits, int)
+            return (
+                Filter(bits, [shard.number])
+                if shard.version >= schema.POSTS_VERSION
+                else ReleasedFilter(bits)
+            )
         else:
             self._found("filter", shard.name, "wrong checksum")
         return None
 
     def _check_rows(self, shard: Shard) -> None:
-        bloom = self._filter(shard)
+        its_filter = self._filter(shard)
         expected, end = shard.first_id, shard.first_id + shard.rows - 1
         for page in self._pages(shard):
             known = details.read(self._catalog, (row.id for row in page))
@@ -207,7 +213,7 @@ class _Verifier:
                     self._found(kind, shard.name, f"id {row.id}")
                 else:
                     sound.append(row)
-            self._check_findable(shard, bloom, sound)
+            self._check_findable(shard, its_filter, sound)
         self._check_gap(shard, expected, end + 1)
 
     def _fault(self, shard: Shard, row: _Stored, known: Details | None) -> str | None:
@@ -223,18 +229,24 @@ class _Verifier:
             return "value"
         return None
 
-    def _check_findable(self, shard: Shard, bloom: Bloom | None, rows: list[_Stored]) -> None:
+    def _check_findable(
+        self, shard: Shard, its_filter: Filter | ReleasedFilter | None, rows: list[_Stored]
+    ) -> None:
         has_aliases = shard.version >= schema.POSTS_VERSION
         alias_of = {row.id: url_hash(row.url) for row in rows if row.url and has_aliases}
-        found = aliases.find(self._catalog.primary, [(shard.number, None)], set(alias_of.values()))
+        found = aliases.find(self._catalog.primary, {shard.number: set(alias_of.values())})
         for row in rows:
-            hashes = [filters.fingerprint(row.md5, row.sha1)]
+            hashes = [row.sha1]
             if row.id in alias_of:
                 if row.id not in found[alias_of[row.id]]:
                     self._found("alias", shard.name, f"id {row.id}")
                     continue
                 hashes.append(alias_of[row.id])
-            if bloom is not None and not all(value in bloom for value in hashes):
+            if isinstance(its_filter, ReleasedFilter):
+                is_lacking = not its_filter.passed([Key(row.splitmd5, row.md5, row.sha1)])
+            else:
+                is_lacking = its_filter is not None and len(list(its_filter.find(hashes))) < len(hashes)
+            if is_lacking:
                 self._found("filter", shard.name, f"id {row.id}")
 
     def _pages(self, shard: Shard) -> Iterator[list[_Stored]]:

@@ -17,6 +17,7 @@ from shardcrawl.pipelines.record import Record
 from shardcrawl.pipelines.store import aliases, filters, schema
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Head
 from shardcrawl.pipelines.store.database import MissingTableError, to_sql_time
+from shardcrawl.pipelines.store.filter_cache import FilterCache
 from shardcrawl.pipelines.store.gathering import Gathering
 from shardcrawl.pipelines.store.names import without_erased
 from shardcrawl.pipelines.store.placing import DUPLICATE, REFUSED, Placer
@@ -44,7 +45,7 @@ class _NamesChanged(Exception):
 
 
 class Writer:
-    def __init__(self, catalog: Catalog, cache: filters.FilterCache, shard_size: int) -> None:
+    def __init__(self, catalog: Catalog, cache: FilterCache, shard_size: int) -> None:
         self._catalog = catalog
         self._primary = catalog.primary
         self._cache = cache
@@ -104,7 +105,8 @@ class Writer:
         records = [without_erased(record, erased) for record in offered] if erased else offered
         gathering = Gathering(catalog, self._cache.sealed(), list(filter(None, records)))
         with self._primary.transaction():
-            if catalog.refresh(lock=True) and catalog.erased_names != erased:
+            catalog.refresh(lock=True)
+            if catalog.erased_names is not erased and catalog.erased_names != erased:
                 raise _NamesChanged
             posts = gathering.finish()
             placer = Placer(posts)
@@ -189,8 +191,7 @@ class Writer:
     def _tend_filters(self) -> None:
         """Build the filter of a shard that this batch sealed, or that a killed writer left without one."""
         if self._filters_due >= 0 and (
-            time.monotonic() < self._filters_due
-            or all(shard.filter_checksum or shard.state == OPEN for shard in self._catalog.shards)
+            time.monotonic() < self._filters_due or not any(map(filters.is_owed, self._catalog.shards))
         ):
             return
         self._filters_due = time.monotonic() + _FILTER_RETRY_SECONDS

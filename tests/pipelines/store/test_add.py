@@ -3,6 +3,7 @@
 import hashlib
 import random
 import threading
+from array import array
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardcrawl.pipelines.errors import UnavailableError
-from shardcrawl.pipelines.store import Record, filters
+from shardcrawl.pipelines.store import Record, filter_format, filters
 from shardcrawl.pipelines.store.gathering import Gathering
 from shardcrawl.pipelines.store.lookup import lookup_sql
 from shardcrawl.pipelines.store.writer import Writer
@@ -196,11 +197,10 @@ def test_a_failed_batch_leaves_nothing_behind(store, monkeypatch):
 def test_a_filter_never_decides_that_an_item_is_a_duplicate(store):
     store.add(posts(1, 20))
     shard = store.shards()[1]
-    bits = filters.fetch(store.catalog, shard)
-    filters.publish(store.catalog, shard, bits[:8] + b"\xff" * (len(bits) - 8))
+    hashes = array("q", [record.key.sha1 & filter_format.HASH_MASK for record in posts(1, 21)])
+    filters.publish(store.catalog, shard, filter_format.packed(hashes))
     store.last_id()
-    [(_, bloom), _] = store.writer._cache.sealed()
-    assert filters.fingerprint(*post(21).key[1:]) in bloom
+    assert store.writer._cache.sealed().with_keys([post(21).key]) == {2: [post(21).key]}
     # The false hit for the first of these must not hide the true hit in the older shard.
     assert store.add([post(1), post(20), post(21)]) == [None, None, 21]
 

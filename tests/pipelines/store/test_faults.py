@@ -8,7 +8,7 @@ import pytest
 
 from shardcrawl.pipelines.errors import ConfigError, UnavailableError
 from shardcrawl.pipelines.outage import wait_out
-from shardcrawl.pipelines.store import Record
+from shardcrawl.pipelines.store import Record, aliases
 from tests.support.servers import wait_until
 from tests.support.store import assert_holds_exactly, post, posts
 
@@ -99,10 +99,11 @@ def test_batches_and_filters_are_cut_to_the_servers_packet_size(open_at, spare_s
     store = open_at(spare_server.new_database(), SHARD_SIZE=250_000)
     records = [post(n, extra={"text": "'文" * 40}) for n in range(1, 3001)]
     assert store.add(records) == list(range(1, 3001))
+    # So many aliases fill several packets as a filter, and more than one as the text of one query.
+    aliases.insert(store.database, [(1, alias, 1) for alias in range(70_000)])
     store.database.execute("UPDATE store_head SET last_id = 249999")
     store.add([post(0)])
-    [(_, bloom)] = store.writer._cache.sealed()
-    assert bloom.size_in_bits / 8 > 2 * 256 * 1024
+    assert len(store.writer._cache.sealed().with_aliases(range(70_000))[1]) == 70_000
     assert store.add(records) == [None] * 3000
 
 

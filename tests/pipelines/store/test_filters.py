@@ -1,9 +1,17 @@
 """Filters are an aid: missing, damaged or stale, they never let a duplicate in."""
 
+import fcntl
+import os
+from array import array
+from pathlib import Path
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from shardcrawl.pipelines.errors import FormatError
-from shardcrawl.pipelines.store import filters
+from shardcrawl.pipelines.store import filter_cache, filters
+from shardcrawl.pipelines.store.filter_format import HASH_MASK, Filter, merged, packed
 from tests.support.store import Backup, assert_holds_exactly, post, posts
 
 
@@ -11,13 +19,55 @@ def cached(tmp_path):
     return sorted((tmp_path / "data" / "filters").glob("*/*"))
 
 
+HASHES = st.integers(0, HASH_MASK) | st.sampled_from([0, 1, 2**24, 2**32 - 1, 2**32, HASH_MASK])
+
+
+@settings(max_examples=20)
+@given(st.dictionaries(st.integers(1, 300), st.lists(HASHES), min_size=3, max_size=6), st.lists(HASHES))
+def test_merged_filters_name_exactly_the_shards_that_have_a_hash(shards, others):
+    def merge(parts):
+        return Filter(b"".join(merged(parts)), [number for part in parts for number in part.shards])
+
+    singles = [Filter(packed(array("q", hashes)), [number]) for number, hashes in shards.items()]
+    expected = {(number, value) for number, hashes in shards.items() for value in hashes}
+    asked = {*others, *(value for _, value in expected)}
+    for parts in (singles, [merge([merge(singles[:2]), *singles[2:]])]):
+        assert sorted(hit for part in parts for hit in part.find(asked)) == sorted(expected)
+
+
 def test_a_filter_is_small_and_rarely_wrong(connect):
-    store = connect(SHARD_SIZE=5000)
-    store.add(posts(1, 5000))
-    [(shard, bloom)] = store.writer._cache.sealed()
-    assert len(filters.fetch(store.catalog, shard)) <= 2.5 * 10_000  # A key and a URL for each row.
-    hits = [filters.fingerprint(*record.key[1:]) in bloom for record in posts(1, 15_000)]
-    assert all(hits[:5000]) and sum(hits[5000:]) < 10
+    store = connect(SHARD_SIZE=2000)
+    store.add(posts(1, 2000))
+    assert len(filters.fetch(store.catalog, store.shards()[0])) <= 8 * 2000 + 2100
+    keys = [record.key for record in posts(1, 6000)]
+    assert set(store.writer._cache.sealed().with_keys(keys)[1]) == set(keys[:2000])
+
+
+def test_a_machines_writers_map_one_file_however_many_shards_there_are(open_at, tmp_path, monkeypatch):
+    monkeypatch.setattr(filter_cache, "_MOST_OPEN", 5)
+    first = open_at("")
+    for end in (45, 175, 205):
+        first.add(posts(1, end))
+        assert first.add(posts(1, end)) == [None] * end
+        assert len(first.writer._cache.sealed().filters) == len(cached(tmp_path)) <= 4
+    monkeypatch.delattr(filters, "fetch")
+    second = open_at("")
+    assert second.add(posts(1, 206)) == [None] * 205 + [206]
+    assert second.writer._cache.sealed().unfiltered == []
+    assert Path("/proc/self/maps").read_text().count(f"{cached(tmp_path)[-1]}\n") == 2
+
+
+def test_a_process_that_froze_while_it_merged_holds_up_no_other(open_at, tmp_path, monkeypatch):
+    monkeypatch.setattr(filter_cache, "_RETRY_SECONDS", 0)
+    store = open_at("")
+    store.add(posts(1, 65))
+    folder = os.open(store.writer._cache._folder(), os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    assert store.add(posts(1, 66)) == [None] * 65 + [66]
+    assert len(cached(tmp_path)) == 6
+    os.close(folder)
+    assert store.add(posts(1, 67)) == [None] * 66 + [67]
+    assert [path.name for path in cached(tmp_path)] == ["merged.filter"]
 
 
 def test_a_shard_is_asked_directly_until_it_has_a_filter(connect, monkeypatch):
@@ -38,14 +88,17 @@ def test_a_new_writer_reads_filters_from_its_cache(connect, monkeypatch, tmp_pat
     assert connect().add(posts(1, 26)) == [None] * 25 + [26]
 
 
-def test_a_damaged_cache_file_is_replaced(connect, tmp_path):
-    connect().add(posts(1, 15))
-    connect().add([post(1)])
+@pytest.mark.parametrize("rows", [15, 45], ids=["one shard", "merged"])
+def test_a_damaged_cache_file_is_replaced(open_at, tmp_path, rows):
+    open_at("").add(posts(1, rows))
+    open_at("").add([post(1)])
     [path] = cached(tmp_path)
     sound = path.read_bytes()
-    path.write_bytes(sound[:8] + bytes(len(sound) - 8))
-    assert connect().add(posts(1, 15)) == [None] * 15
-    assert path.read_bytes() == sound
+    for damaged in (bytes(8) + sound[8:], sound[:-1], b""):
+        path.unlink()
+        path.write_bytes(damaged)
+        assert open_at("").add(posts(1, rows)) == [None] * rows
+        assert path.read_bytes() == sound
 
 
 def test_a_damaged_stored_filter_is_passed_over_with_a_warning(connect, caplog):
@@ -70,6 +123,7 @@ def test_todays_filters_meet_yesterdays_backup(connect, tmp_path, restarted):
     store.add(posts(1, 15))
     backup, yesterday = Backup(store, tmp_path), store.position()
     store.add(posts(16, 35))
+    store.add(posts(201, 210))
     store.add([post(1)])
     today = store.position()
     if restarted:
@@ -86,7 +140,8 @@ def test_todays_filters_meet_yesterdays_backup(connect, tmp_path, restarted):
     assert_holds_exactly(writer, posts(1, 35) + posts(116, 136))
     if restarted:
         assert {path.stem for path in cached(tmp_path)} <= {
-            shard.filter_checksum for shard in writer.shards()
+            "merged",
+            *(shard.filter_checksum for shard in writer.shards()),
         }
 
 

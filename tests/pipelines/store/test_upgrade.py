@@ -26,7 +26,6 @@ def store(store, request, monkeypatch):
     store.database.execute("DELETE FROM store_aliases")
     store.database.execute("UPDATE store_shards SET version = 1, filter_checksum = NULL")
     store.catalog.touch()
-    filters.build_missing(store.catalog)
     monkeypatch.setattr(upgrade, "QUICK_ROWS", 0)
     monkeypatch.setattr(upgrade, "_ROWS_A_COMMIT", 4)
     return store
