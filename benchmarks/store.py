@@ -8,6 +8,7 @@ of the rounds. The single table has no index for rechecks, and its writers do no
 
 The rows are filled in by the server, with true keys. Key indexes are then built 70% full, as random inserts
 would have left them. The first shard is half size, so that the open shard is half full when timing starts.
+With one --folder, this uses the store that `benchmarks.store_release` has migrated.
 """
 
 import argparse
@@ -35,6 +36,7 @@ from tests.support.servers import MysqlServer
 Item = dict[str, str]
 Way = Callable[[list[Item]], int]  # Stores items, and says how many were new.
 
+PEERS = "look, then insert, per item", "one unique index, batches"
 BATCH = 500
 RECENT_ROWS = 1_500_000  # Three days, at half a million a day: what listings and feeds still show.
 SERVER_OPTIONS = ("--innodb-buffer-pool-size=512M", "--innodb-log-file-size=512M")
@@ -51,12 +53,13 @@ SOURCE = f"""
         FROM seq_{{first}}_to_{{last}}
     ) AS made"""
 WRITER_START = """
-import sys
+import sys, time
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, open_store
 store = open_store(Config({"STORE_URL": sys.argv[1], "DATA_DIR": sys.argv[2]}))
 assert store.add([Record.create(sys.argv[3], "someone")]) != [None]
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+own_kb = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("RssAnon"))
+print(time.process_time(), own_kb)
 """
 
 
@@ -181,31 +184,42 @@ def race(
             start = random.randrange(10**12, 10**13)
             numbers = random.choices(repeats, k=count) if repeats else range(start, start + count)
             results[name].append(timed(way, server, [item(n) for n in numbers], 0 if repeats else count))
+    costs = {}
     for name, (_, *measured) in results.items():
         rates, client, remote = zip(*measured, strict=True)
+        costs[name] = 1 / statistics.median(rates), statistics.median(client) + statistics.median(remote)
         print(
             f"  {stream:8}{name:28}{statistics.median(rates):8,.0f}/s "
             f"({min(rates):,.0f} to {max(rates):,.0f})  CPU us an item: "
             f"client {statistics.median(client):.0f}, server {statistics.median(remote):.0f}"
         )
+    for name in PEERS if "shardcrawl" in costs else ():
+        wall, cpu = (theirs / ours for theirs, ours in zip(costs[name], costs["shardcrawl"], strict=True))
+        print(
+            f"  {stream:8}shardcrawl over {name}: {wall:.2f} by the clock, {cpu:.2f} by CPU time", flush=True
+        )
 
 
-def report_costs(store: Store, config: Config, folder: Path) -> None:
+def report_costs(store: Store, config: Config, server: MysqlServer, name: str) -> None:
     """What a writer takes to start, a filter to build, and a row to keep."""
     runs = []
     for _ in range(5):
         arguments = [config.text("STORE_URL"), config.text("DATA_DIR"), f"Start {random.random()}"]
-        began = time.perf_counter()
-        peak_kb = int(subprocess.check_output([sys.executable, "-c", WRITER_START, *arguments]))
-        runs.append((time.perf_counter() - began, peak_kb))
-    seconds, peak = (statistics.median(values) for values in zip(*runs, strict=True))
-    print(f"  a new process, filters cached: first item in {seconds:.2f} s, peak {peak / 1e3:.0f} MB")
+        printed = subprocess.check_output([sys.executable, "-c", WRITER_START, *arguments])
+        runs.append(tuple(map(float, printed.split())))
+    seconds, own_kb = (statistics.median(values) for values in zip(*runs, strict=True))
+    shared = sum(path.stat().st_size for path in config.path("DATA_DIR").glob("filters/*/*"))
+    print(
+        f"  a new process, filters cached: first item after {seconds:.2f} CPU s, with {own_kb / 1e3:.0f} MB "
+        f"of its own and {shared / 1e6:.0f} MB of shared filters"
+    )
     sealed = [shard for shard in store.shards() if shard.state == SEALED]
     if sealed:
-        began = time.perf_counter()
+        began = time.process_time() + server.cpu_seconds()
         bits = filters.build(store.catalog, sealed[-1])
-        print(f"  a filter of {sealed[-1].size:,} keys: {time.perf_counter() - began:.1f} s, {len(bits):,} B")
-    on_disk = sum(path.stat().st_size for path in folder.glob("*.ibd"))
+        seconds = time.process_time() + server.cpu_seconds() - began
+        print(f"  the filter of {sealed[-1].size:,} rows: {seconds:.1f} CPU s, {len(bits):,} B")
+    on_disk = sum(path.stat().st_size for path in (server.folder / "data" / name).glob("*.ibd"))
     text = sum(len(value.encode()) for value in item(store.last_id()).values())
     print(f"  {on_disk / store.last_id():.0f} bytes a row on disk, for {text} bytes of title, author and URL")
 
@@ -247,8 +261,8 @@ def measure(rows: int, ours: MysqlServer, theirs: MysqlServer, options: argparse
     ):
         many, few = options.items, max(options.items // 20, 1)
         ways = {
-            "look, then insert, per item": (look_then_insert(connection.cursor()), theirs, few),
-            "one unique index, batches": (unique_index(connection.cursor()), theirs, many),
+            PEERS[0]: (look_then_insert(connection.cursor()), theirs, few),
+            PEERS[1]: (unique_index(connection.cursor()), theirs, many),
             "shardcrawl": (sharded(store), ours, many),
         }
         race("new", ways | {"shardcrawl, empty store": (sharded(empty), ours, many)}, options.rounds, None)
@@ -258,7 +272,7 @@ def measure(rows: int, ours: MysqlServer, theirs: MysqlServer, options: argparse
             f"shardcrawl, batches of {n}": (sharded(store, n), ours, max(few * n // 10, 1)) for n in (1, 10)
         }
         race("new", small, options.rounds, None)
-        report_costs(store, config, ours.folder / "data" / name)
+        report_costs(store, config, ours, name)
 
 
 def main() -> None:

@@ -25,17 +25,18 @@ from pathlib import Path
 from benchmarks.store import item, server_in, url_of
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Store, open_store, upgrade
+from shardcrawl.settings.store import SHARD_SIZE
 from tests.support.servers import MysqlServer
 
 ROOT = Path(__file__).resolve().parents[1]
 FILL = """
 import sys
 from benchmarks.store import *
-rows = int(sys.argv[2])
+rows, name = int(sys.argv[2]), sys.argv[3]
 with server_in(Path(sys.argv[1])) as server:
-    settings = {"DATA_DIR": server.folder / "node", "STORE_URL": url_of(server, f"rows_{rows}")}
-    if not is_filled(server, f"rows_{rows}"):
-        fill_sharded(server, f"rows_{rows}", Config(settings), rows)
+    settings = {"DATA_DIR": server.folder / "node", "STORE_URL": url_of(server, name)}
+    if not is_filled(server, name):
+        fill_sharded(server, name, Config(settings), rows)
 """
 # Runs under either release. For each line of input it stores new items, and prints the seconds taken.
 WRITER = """
@@ -126,14 +127,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--folder", type=Path, help="keep the data here, and use what an earlier run left")
     options = parser.parse_args()
-    name = f"rows_{options.rows}"
+    name = f"rows_{options.rows}_{SHARD_SIZE}"
     with ExitStack() as stack:
         folder = (options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))).absolute()
-        if not (folder / "migrated").exists():
-            if python_in(options.release, FILL, folder / "sharded", options.rows).wait():
+        if not (folder / "sharded").exists():
+            if python_in(options.release, FILL, folder / "released", options.rows, name).wait():
                 raise SystemExit("The release could not fill its store.")
-            shutil.copytree(folder / "sharded", folder / "migrated")
-        old, new = (stack.enter_context(server_in(folder / part)) for part in ("sharded", "migrated"))
+            shutil.copytree(folder / "released", folder / "sharded")
+        old, new = (stack.enter_context(server_in(folder / part)) for part in ("released", "sharded"))
         store = stack.enter_context(open_store(Config(settings_of(new, name))))
         if upgrade.waiting(store.catalog):
             migrate(store, new)

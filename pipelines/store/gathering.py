@@ -7,10 +7,11 @@ open shard and any shard sealed in between remain to be asked.
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
+from shardcrawl.pipelines.key import Key
 from shardcrawl.pipelines.published import published_moment
 from shardcrawl.pipelines.record import PAGE, Record
 from shardcrawl.pipelines.store import aliases, reader
-from shardcrawl.pipelines.store.catalog import SEALED, Catalog
+from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Shard
 from shardcrawl.pipelines.store.filter_cache import Sealed
 from shardcrawl.pipelines.store.lookup import held, held_by_sealed
 from shardcrawl.pipelines.store.placing import post_alias, url_aliases
@@ -25,9 +26,10 @@ class Gathering:
     def __init__(self, catalog: Catalog, sealed: Sealed, records: Sequence[Record]) -> None:
         self._catalog = catalog
         # With no author, the key covers the site. It changes if a canonical link to another site is refused.
-        unsure = [record for record in records if record.fetched_url and not record.author]
-        self._records = [*records, *(record.changed(url=record.fetched_url) for record in unsure)]
+        self._unsure = [record for record in records if record.fetched_url and not record.author]
+        self._records = [*records, *(record.changed(url=record.fetched_url) for record in self._unsure)]
         self._keys = {record.key for record in self._records}
+        self.guessed: set[Key] = set()
         self._aliases: set[int] = set()
         for record in records:
             if record.source == PAGE:
@@ -43,7 +45,10 @@ class Gathering:
             return False
         return record.source != PAGE and not record.variant and not record.restored
 
-    def finish(self) -> Posts:
+    def finish(self, guess_new: bool = False) -> Posts:
+        """With `guess_new`, the open shard may be left unasked for some keys. They are put in `guessed`, and
+        the guess is proved only when its unique index has taken a row for each.
+        """
         catalog = self._catalog
         if self._sealed.token != catalog.head.token:
             seals = {shard.seal for shard in catalog.shards}
@@ -51,7 +56,10 @@ class Gathering:
                 self._ask_sealed(Sealed())  # After a restore or a failover, what they held may be gone.
         unasked = [shard for shard in catalog.shards if shard.number not in self._sealed.shards]
         keys = list(self._keys - self._held.keys())
-        self._held |= held(catalog.servers, [(shard, keys) for shard in unasked])
+        if guess_new and not self._unsure and self._would_go_to(unasked):
+            self.guessed = set(keys)
+        else:
+            self._held |= held(catalog.servers, [(shard, keys) for shard in unasked])
         groups = [shard.number for shard in unasked]
         if not catalog.shards or catalog.shards[-1].state == SEALED:
             groups.append(len(catalog.shards) + 1)  # A sighting may come before the next shard's first row.
@@ -73,8 +81,14 @@ class Gathering:
             posts.load_sightings(self._found)
         return posts
 
+    def _would_go_to(self, shards: list[Shard]) -> bool:
+        """True if these are just the open shard, and it has room for the whole batch."""
+        return len(shards) == 1 and self._catalog.head.last_id + len(self._records) <= shards[0].last_id
+
     def _known(self) -> list[Record]:
         """The records with known keys that may still change something."""
+        if not self._held:
+            return []
         return [
             record
             for record in self._records

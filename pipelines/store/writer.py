@@ -9,6 +9,7 @@ import logging
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from shardcrawl.pipelines.errors import FormatError, ShardcrawlError, Unavailabl
 from shardcrawl.pipelines.record import Record
 from shardcrawl.pipelines.store import aliases, filters, schema
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Head
-from shardcrawl.pipelines.store.database import MissingTableError, to_sql_time
+from shardcrawl.pipelines.store.database import DatabaseError, MissingTableError, to_sql_time
 from shardcrawl.pipelines.store.filter_cache import FilterCache
 from shardcrawl.pipelines.store.gathering import Gathering
 from shardcrawl.pipelines.store.names import without_erased
@@ -33,6 +34,7 @@ _INSERT = (
     "splitmd5, md5, sha1, extra) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)"
 )
 _FILTER_RETRY_SECONDS = 5
+_NEW_IN_A_ROW = 1000
 
 
 class _TablesNeeded(Exception):
@@ -44,6 +46,10 @@ class _NamesChanged(Exception):
     """An author was erased after the batch's keys were looked up."""
 
 
+class _WrongGuess(Exception):
+    """A key that was guessed to be new made no row, so no index has checked it."""
+
+
 class Writer:
     def __init__(self, catalog: Catalog, cache: FilterCache, shard_size: int) -> None:
         self._catalog = catalog
@@ -52,12 +58,21 @@ class Writer:
         self._shard_size = shard_size
         self._made = range(0)  # The shard numbers whose tables this writer has just seen to.
         self._filters_due = 0.0
+        self._new_in_a_row = 0  # The records since the last batch in which one made no row.
         self._count_sql = self._primary.upsert_sql(
             "store_activity", ["minute"], add=["new_items", "duplicates"]
         )
 
     def save(self, records: Sequence[Record]) -> list[Outcome]:
-        return self._repeated(lambda: self._save(records)) if records else []
+        if not records:
+            return []
+        # After a long run of new items, as in a first load, the open shard's unique index can do the work of
+        # the lookup. A wrong guess costs the batch twice, so the run must be many times as long as the batch.
+        if self._new_in_a_row >= max(_NEW_IN_A_ROW, 10 * len(records)):
+            with suppress(_WrongGuess, DatabaseError):
+                return self._repeated(lambda: self._save(records, guess_new=True))
+            self._new_in_a_row = 0
+        return self._repeated(lambda: self._save(records, guess_new=False))
 
     def amend(self, ids: Sequence[int], work: Callable[[Posts], T], keys_of: Sequence[Record] = ()) -> T:
         """Let `work` change the rows `ids`, and those with the keys of `keys_of`, in one transaction."""
@@ -99,7 +114,7 @@ class Writer:
         after = {shard.number: shard.server for shard in self._catalog.shards}
         return self._catalog.head.token != token and not before.items() <= after.items()
 
-    def _save(self, offered: Sequence[Record]) -> list[Outcome]:
+    def _save(self, offered: Sequence[Record], guess_new: bool) -> list[Outcome]:
         catalog = self._catalog
         erased = catalog.erased_names
         records = [without_erased(record, erased) for record in offered] if erased else offered
@@ -108,7 +123,7 @@ class Writer:
             catalog.refresh(lock=True)
             if catalog.erased_names is not erased and catalog.erased_names != erased:
                 raise _NamesChanged
-            posts = gathering.finish()
+            posts = gathering.finish(guess_new)
             placer = Placer(posts)
             outcomes = []
             for record in records:
@@ -118,9 +133,12 @@ class Writer:
                     outcomes.append(DUPLICATE)
                 else:
                     outcomes.append(placer.place(record))
+            if gathering.guessed - {record.key for record in posts.new_rows}:
+                raise _WrongGuess
             self._write(posts)
             counts = (int(time.time()) // 60, len(posts.new_rows), len(records) - len(posts.new_rows))
             self._primary.executemany(self._count_sql, [counts])
+        self._new_in_a_row = self._new_in_a_row + len(records) if len(posts.new_rows) == len(records) else 0
         return outcomes
 
     def _write(self, posts: Posts) -> None:
@@ -147,7 +165,7 @@ class Writer:
             room = last_id - head.last_id
             part, rows = rows[:room], rows[room:]
             self._primary.executemany(_INSERT.format(schema.table_name(number)), part)
-            times = [row[5] for row in part] + [moment for moment in (head.oldest, head.newest) if moment]
+            times = {row[5] for row in part} | {moment for moment in (head.oldest, head.newest) if moment}
             head = Head(head.last_id + len(part), head.token, min(times), max(times))
             if head.last_id == last_id:
                 self._primary.executemany(

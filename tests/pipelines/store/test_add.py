@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardcrawl.pipelines.errors import UnavailableError
-from shardcrawl.pipelines.store import Record, filter_format, filters
+from shardcrawl.pipelines.store import Record, filter_format, filters, gathering, writer
 from shardcrawl.pipelines.store.gathering import Gathering
 from shardcrawl.pipelines.store.lookup import lookup_sql
 from shardcrawl.pipelines.store.writer import Writer
-from tests.support.store import assert_holds_exactly, in_threads, post, posts
+from tests.support.store import assert_holds_exactly, in_threads, page, post, posts
 
 
 def test_each_record_gets_its_id_or_none(store):
@@ -214,9 +214,31 @@ def test_many_repeats_of_many_shards(connect):
 def test_a_small_batch_takes_three_round_trips(open_at, mysql_url):
     store = open_at(mysql_url, SHARD_SIZE=500)
     store.add(posts(1, 1001))
-    store.add([post(1002)])
+    store.add([post(1), post(1002)])
     connection, trips = store.database._cursor.connection, []
     send = connection._execute_command
     connection._execute_command = lambda *command: trips.append(send(*command))
     store.add(posts(2001, 2050))
     assert len(trips) == 3
+
+
+def test_a_long_run_of_new_items_spares_the_lookup_and_lets_no_repeat_in(connect, monkeypatch):
+    monkeypatch.setattr(writer, "_NEW_IN_A_ROW", 0)
+    store, other = connect(SHARD_SIZE=100), connect(SHARD_SIZE=100)
+    store.add(posts(1, 20))
+    store.writer._new_in_a_row = 10**6
+    with monkeypatch.context() as patch:
+        patch.setattr(gathering, "held", None)
+        assert store.add(posts(21, 30)) == list(range(21, 31))
+    other.add([post(31), page("Tides", "/1")])
+    # The repeats are in the open shard. The last one would go into the next shard, whose index lacks it.
+    for batch, ids in (
+        ([post(33), post(31)], [33, None]),
+        ([page("Tides", "/2")], [None]),
+        ([page("Tides", "/1")], [None]),
+        ([*posts(34, 101), post(1)], [*range(34, 102), None]),
+    ):
+        store.writer._new_in_a_row = 10**6
+        assert store.add(batch) == ids
+    assert len(store.urls([32])[32]) == 2
+    assert_holds_exactly(store, [*posts(1, 31), page("Tides", "/1"), *posts(33, 101)])
