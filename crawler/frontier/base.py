@@ -253,8 +253,11 @@ class Frontier(ABC):
         """Queue tasks that no leased page led to. Marking and queueing are one atomic step."""
 
     @abstractmethod
-    def mark_seen(self, spider: str, fingerprints: Sequence[int]) -> None:
-        """Write a POST mark for each fingerprint that has no mark, and queue nothing."""
+    def mark_seen(self, spider: str, fingerprints: Sequence[int], hosts: Sequence[str] = ()) -> None:
+        """Write a POST mark for each fingerprint that has no mark, and queue nothing.
+
+        Give each one's host if it is known. Without them, a Redis cluster keeps each mark twelve times.
+        """
 
     @abstractmethod
     def exchange(self, spider: str, report: Report) -> Reply:

@@ -5,6 +5,7 @@ time, so any caller can see that the clock was set back. That it was set forward
 was there before, and who can tell by its own stopwatch how much time has really passed.
 """
 
+import copy
 import logging
 import math
 import time
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 _SLACK_MS = 100  # Most calls reach Redis in this time. A smaller jump forward goes unnoticed.
 _DRIFT = 1.001  # Two machines' clocks may differ this much in speed.
 _WORTH_SAYING_MS = 1000
+_SAME_JUMP_MS = 10_000
 _STOPWATCH = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # It runs on while the machine sleeps.
 
 
@@ -42,6 +44,11 @@ class TimeWitness:
         self._clock_name = clock_name
         self._has_bounds = clock is None or stopwatch is not None
         self._last: _Reading | None = None
+        self._told: dict[int, float] = {}  # When each jump, in whole seconds, was last warned of.
+
+    def colleague(self) -> "TimeWitness":
+        """A witness for another partition. A jump that both see is warned of once."""
+        return copy.copy(self)
 
     def latest(self) -> float:
         """If the steady time is past this, the clock was set forward."""
@@ -57,10 +64,12 @@ class TimeWitness:
     def record(self, steady_ms: float, skew_ms: int, asked_at: float) -> None:
         """Remember what a call was told, and warn if the skew has changed, whoever changed it."""
         jump_ms = skew_ms - self._last.skew_ms if self._last else 0
-        if abs(jump_ms) >= _WORTH_SAYING_MS:
+        jump_s = round(jump_ms / 1000)
+        if abs(jump_ms) >= _WORTH_SAYING_MS and asked_at > self._told.get(jump_s, -math.inf) + _SAME_JUMP_MS:
+            self._told[jump_s] = asked_at
             logger.warning(
-                "%s was set %s by about %.0f s. Gaps and leases keep their true length.",
-                *(self._clock_name, "forward" if jump_ms > 0 else "back", abs(jump_ms) / 1000),
+                "%s was set %s by about %d s. Gaps and leases keep their true length.",
+                *(self._clock_name, "forward" if jump_ms > 0 else "back", abs(jump_s)),
             )
         self._last = _Reading(steady_ms, asked_at, self.stopwatch(), skew_ms)
 

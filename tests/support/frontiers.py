@@ -1,11 +1,14 @@
 """Frontiers on a clock that the test moves, and short ways to talk to them."""
 
+import re
+import shlex
 from dataclasses import replace
 
 from shardcrawl.crawler.frontier.base import Ack, DownloadEnd, Policy, Report, Task
 from shardcrawl.crawler.frontier.redis import RedisFrontier
 from shardcrawl.crawler.frontier.sqlite import SqliteFrontier
 from shardcrawl.pipelines.config import Config
+from tests.support.cli import ROOT
 
 SPIDER = "site"
 POLICY = Policy(delay_ms=0)
@@ -35,6 +38,11 @@ class Clock:
 
 def task(number, host="a", priority=0, force=False, again=False):
     return Task(number, host, f"page {number}", priority, force, again)
+
+
+def manuals_user():
+    """The words of the command with which docs/frontier.md makes a Redis user."""
+    return shlex.split(re.search(r"^ACL SETUSER[^`]*", (ROOT / "docs/frontier.md").read_text(), re.M)[0])
 
 
 def numbers(leases):

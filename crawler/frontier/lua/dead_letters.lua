@@ -6,7 +6,7 @@
 local SLICE = 1000
 local spider, letters = load_spider(args.spider), {}
 
-local deaths = call('ZREVRANGE', key.deaths .. spider.tag, args.first, args.first + SLICE - 1, 'WITHSCORES')
+local deaths = call('ZREVRANGE', spider.key.deaths, args.first, args.first + SLICE - 1, 'WITHSCORES')
 for i = 1, #deaths, 2 do
   local letter = dead.describe(spider, deaths[i], deaths[i + 1])
   if letter[3] == args.host then

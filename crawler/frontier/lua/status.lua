@@ -1,6 +1,6 @@
 -- Reads a snapshot. Its cost depends on `limit` and the number of spiders, not on the size of the crawl.
 --
--- Keys   spiders, sites, dead, hosts, leases (hashes); barren, deaths, backlog, clocks, expiries (zsets)
+-- Keys   spiders, sites, dead, hosts, leases (hashes); barren, deaths, backlog, clocks (zsets)
 -- args   limit
 -- Reply  {spiders, sites, dead, hosts, host_count}; Python sorts the lists and cuts them to the limit
 local limit = args.limit
@@ -13,14 +13,14 @@ end
 
 for _, name in ipairs(spider_names()) do
   local spider = load_spider(name)
-  local state, letters = spider.state, call('ZCARD', key.deaths .. spider.tag)
-  if state.pending + letters + call('EXISTS', key.sites .. spider.tag) > 0 then
+  local state, letters = spider.state, call('ZCARD', spider.key.deaths)
+  if state.pending + letters + call('EXISTS', spider.key.sites) > 0 then
     table.insert(reply.spiders, {name, state.pending - state.leased, state.leased, letters})
   end
-  for _, site in ipairs(due_members(key.barren .. spider.tag, 'inf', limit)) do
-    table.insert(reply.sites, {name, site, read(key.sites .. spider.tag, site), skew_ms})
+  for _, site in ipairs(due_members(spider.key.barren, 'inf', limit)) do
+    table.insert(reply.sites, {name, site, read(spider.key.sites, site), skew_ms})
   end
-  local deaths = highest(key.deaths .. spider.tag, '-inf', 'WITHSCORES')
+  local deaths = highest(spider.key.deaths, '-inf', 'WITHSCORES')
   for i = 1, #deaths, 2 do
     table.insert(reply.dead, dead.describe(spider, deaths[i], deaths[i + 1]))
   end
@@ -31,7 +31,7 @@ local function list_host(name)
   if not listed[name] then
     local host = hosts.load(name)
     listed[name] = true
-    table.insert(reply.hosts, {name, tonumber(call('ZSCORE', key.backlog, name)) or 0, host.downloading,
+    table.insert(reply.hosts, {name, host.backlog, host.downloading,
       max(hosts.opens_at(host) - now, 0), host.delay_ms, host.failures, host.reason, host.slots})
   end
 end
@@ -41,8 +41,7 @@ end
 for _, name in ipairs(highest(key.clocks, now + 1)) do
   list_host(name)
 end
-for _, token in ipairs(highest(key.expiries, '-inf')) do
-  local lease = read(key.leases, token)
+for _, lease in ipairs(leases.load_all(call('HSCAN', key.leases, 0, 'COUNT', limit + 1)[2])) do
   if lease.has_slot then
     list_host(lease.host)
   end

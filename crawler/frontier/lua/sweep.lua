@@ -1,8 +1,8 @@
 -- Frees a slice of outdated marks, expired notes, silent nodes, idle hosts, and sites that are long gone.
 --
 -- Keys   spiders, seen, notes, nodes, hosts, sites, dead (hashes); runs, idle, barren, deaths, note_expiries,
---        clocks, queue (zsets)
--- args   none
+--        clocks (zsets)
+-- args   horizons, each {spider, the start of a run that is in progress in some partition}
 -- Reply  whether more of the pass is left
 local SLICE, BUCKETS_PER_SLICE = 500, 50
 
@@ -23,30 +23,29 @@ local function sweep_notes()
 end
 
 -- A host that is still in use leaves `clocks` too. It is back in there when it is next written.
-local function sweep_hosts(names)
-  local quiet = due_members(key.clocks, now - QUIET_MS - 1, SLICE)
-  for _, host in ipairs(quiet) do
-    local in_use = hosts.load(host).downloading > 0
-    for _, name in ipairs(names) do
-      in_use = in_use or call('EXISTS', queue_key(load_spider(name), host)) == 1
-    end
-    if not in_use then
-      call('HDEL', key.hosts, host)
+local function sweep_hosts()
+  local listed = due_members(key.clocks, now - QUIET_MS - 1, SLICE)
+  call_with('ZREM', key.clocks, listed)
+  for _, name in ipairs(listed) do
+    local host = hosts.load(name)
+    if host.clock >= now - QUIET_MS then
+      call('ZADD', key.clocks, digits(host.clock), name)
+    elseif host.downloading + host.backlog == 0 then
+      call('HDEL', key.hosts, name)
     end
   end
-  call_with('ZREM', key.clocks, quiet)
-  return #quiet == SLICE
+  return #listed == SLICE
 end
 
 local function sweep_sites(spider)
-  local tag = spider.tag
-  local sites = due_members(key.idle .. tag, now_s - GONE_MS / 1000, SLICE)
-  call_with('HDEL', key.sites .. tag, sites)
-  call_with('ZREM', key.barren .. tag, sites)
-  call_with('ZREM', key.idle .. tag, sites)
-  local letters = due_members(key.deaths .. tag, now - GONE_MS, SLICE)
-  call_with('HDEL', key.dead .. tag, letters)
-  call_with('ZREM', key.deaths .. tag, letters)
+  local keys = spider.key
+  local sites = due_members(keys.idle, now_s - GONE_MS / 1000, SLICE)
+  call_with('HDEL', keys.sites, sites)
+  call_with('ZREM', keys.barren, sites)
+  call_with('ZREM', keys.idle, sites)
+  local letters = due_members(keys.deaths, now - GONE_MS, SLICE)
+  call_with('HDEL', keys.dead, letters)
+  call_with('ZREM', keys.deaths, letters)
   return #sites == SLICE or #letters == SLICE
 end
 
@@ -69,7 +68,12 @@ local function sweep_marks(spider)
   if not state.oldest_s then
     return false
   end
-  local horizon_s = min(now_s, first_score(key.runs .. spider.tag) or now_s)
+  local horizon_s = min(now_s, first_score(spider.key.runs) or now_s)
+  for _, horizon in ipairs(args.horizons) do
+    if horizon[1] == spider.name then
+      horizon_s = min(horizon_s, horizon[2])
+    end
+  end
   local keep_s = longest_lifetime(state, horizon_s)
   if not state.sweep_from then
     if state.oldest_s >= horizon_s - keep_s or now_s < (state.swept_s or 0) + floor(keep_s / SWEEPS_PER_TTL) then
@@ -94,7 +98,7 @@ end
 begin_writes()
 local names = spider_names()
 sweep_nodes()
-local more_notes, more_hosts = sweep_notes(), sweep_hosts(names)
+local more_notes, more_hosts = sweep_notes(), sweep_hosts()
 for _, name in ipairs(names) do
   if sweep_sites(load_spider(name)) or sweep_marks(load_spider(name)) then
     return commit(true)

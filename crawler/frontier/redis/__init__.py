@@ -1,7 +1,8 @@
 """The frontier in Redis, shared by the nodes of many machines. The logic is in the scripts under lua/."""
 
 import json
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,16 +17,16 @@ from shardcrawl.crawler.frontier.base import (
     Report,
     Settled,
     Settlement,
-    SpiderStatus,
     Start,
     Started,
     Status,
     StoreMark,
     Task,
 )
-from shardcrawl.crawler.frontier.redis import wire
-from shardcrawl.crawler.frontier.redis.client import Client
-from shardcrawl.crawler.frontier.rules import Clock, pick_hosts, slices
+from shardcrawl.crawler.frontier.redis import faults, partitions, wire
+from shardcrawl.crawler.frontier.redis.client import Args, Client
+from shardcrawl.crawler.frontier.redis.exchange import Exchanger
+from shardcrawl.crawler.frontier.rules import Clock, slices
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
 
@@ -58,31 +59,51 @@ class RedisFrontier(Frontier):
     ) -> None:
         self._client = Client(config, policy, clock, stopwatch, read_only)
         self._read_only = read_only
-        self._reported_session = ""
-        self.location = f"Redis at {self._client.address}"
+        self._exchangers: dict[str, Exchanger] = {}
+        self._home = self._client.tags[0]  # It holds the heartbeats.
+        self.location = self._client.name
+        self._tags = self._client.tags
+        self._learn_partitions()
         self.store_mark()  # Checks the address, the password and the right to run scripts, and migrates.
 
     def start_many(self, spider: str, starts: Sequence[Start], *, since_s: int = 0) -> list[Started]:
-        replies = []
+        started = []
         for part in slices(starts, _STARTS_PER_CALL):
-            encoded = [(site, wire.encode_links(tasks), delay_ms) for site, tasks, delay_ms in part]
-            replies += self._write("start", spider=spider, starts=encoded, since_s=since_s or None)
-        return [Started(new_run, queued, age_ms / 1000) for new_run, queued, age_ms in replies]
+            args: dict[str, dict[str, Any]] = {}
+            tags_of_starts = []
+            for site, tasks, delay_ms in part:
+                shares = self._scatter(task.host for task in tasks) or {self._tag_of(site): []}
+                tags_of_starts.append(list(shares))
+                for tag, places in shares.items():
+                    share = args.setdefault(tag, {"spider": spider, "since_s": since_s or None, "starts": []})
+                    share["starts"].append((site, wire.encode_links([tasks[at] for at in places]), delay_ms))
+            replies = {tag: iter(each) for tag, each in self._queue("start", args).items()}
+            for tags in tags_of_starts:
+                are_new, queued, ages_ms = zip(*(next(replies[tag]) for tag in tags), strict=True)
+                started.append(Started(all(are_new), sum(queued), max(ages_ms) / 1000))
+        return started
 
     def fresh_start_s(self, spider: str) -> int:
-        return int(self._client.run("fresh_start", {"spider": spider}))
+        return int(max(self._read_all("fresh_start", spider=spider)))
 
     def add(self, spider: str, site: str, tasks: Sequence[Task], *, since_s: int = 0) -> list[Added]:
-        if not tasks:
-            return []
-        links = wire.encode_links(tasks)
-        return wire.decode_added(
-            self._write("add", spider=spider, site=site, tasks=links, since_s=since_s or None)
-        )
+        shares, args = self._scatter(task.host for task in tasks), {}
+        for tag, places in shares.items():
+            batch = {"site": site, "links": wire.encode_links([tasks[place] for place in places])}
+            args[tag] = {"spider": spider, "since_s": since_s or None, "batches": [batch]}
+        added: dict[int, Added] = {}
+        for tag, (digits,) in self._queue("add", args).items():
+            if not digits:
+                raise faults.no_room(self.location)
+            added.update(zip(shares[tag], wire.decode_added(digits), strict=True))
+        return [added[place] for place in range(len(tasks))]
 
-    def mark_seen(self, spider: str, fingerprints: Sequence[int]) -> None:
-        for part in slices(fingerprints, _MARKS_PER_CALL):
-            self._write("mark_seen", spider=spider, fingerprints=list(map(str, part)))
+    def mark_seen(self, spider: str, fingerprints: Sequence[int], hosts: Sequence[str] = ()) -> None:
+        shares = self._scatter(hosts) or dict.fromkeys(self._client.tags, range(len(fingerprints)))
+        for tag, places in shares.items():
+            for part in slices(places, _MARKS_PER_CALL):
+                texts = [str(fingerprints[place]) for place in part]
+                self._write("mark_seen", {tag: {"spider": spider, "fingerprints": texts}})
 
     def exchange(self, spider: str, report: Report) -> Reply:
         """Several sitemaps in one report go in several calls, so that other nodes are served between."""
@@ -100,146 +121,135 @@ class RedisFrontier(Frontier):
         return replace(reply, settled=[*settled, *reply.settled], earlier=[*earlier, *reply.earlier])
 
     def _exchange(self, spider: str, report: Report) -> Reply:
-        client, mark, pushed = self._client, report.store_mark, report.pushed
-        client.connect()
-        reply = self._write(
-            "exchange",
-            spider=spider,
-            ended=[wire.encode_end(end) for end in report.ended],
-            store_mark=mark and (str(mark.last_id), mark.position),
-            settled=[wire.encode_settlement(settlement) for settlement in report.settled],
-            renew=list(report.renew),
-            pushed=pushed and {"name": pushed.name, "type": pushed.type},
-            want=report.want,
-            holding=report.holding,
-            turns=list(report.turns),
-            outage=client.had_outage,
-            server=None if client.session == self._reported_session else client.server,
-        )
-        client.had_outage, self._reported_session = False, client.session
-        return Reply(
-            settled=[
-                Settled(Outcome(outcome), wire.decode_added(added)) for outcome, added in reply["settled"]
-            ],
-            lost=list(reply["lost"]),  # Lua writes an empty list as {}.
-            leases=[wire.decode_lease(*fields) for fields in (*reply["turns"], *reply["leases"])],
-            pending=reply["pending"],
-            next_due_ms=reply.get("next_due_ms"),
-            generation=f"{client.session}-{reply['generation']}",
-            epoch=reply["epoch"],
-            earlier=[wire.decode_earlier(added) for _, added in reply["settled"]],
-        )
+        self._check_writable()
+        if report.pushed and (tag := self._client.tag_of_key(report.pushed.name)) not in self._tags:
+            self._learn_partitions(tag)
+        if spider not in self._exchangers:
+            self._exchangers[spider] = Exchanger(self._client, spider)
+        return self._exchangers[spider].exchange(report, self._tags)
 
     def notes(self, names: Sequence[str], renew_ms: int = 0) -> list[str | None]:
         if self._read_only:
             renew_ms = 0
-        texts = []
+        texts: dict[str, Any] = {}
         for part in slices(names, _NOTES_PER_CALL):
-            texts += self._client.run("notes", {"names": part, "renew_ms": renew_ms})
-        return [None if text is False else text for text in texts]
+            shares = {tag: [part[place] for place in places] for tag, places in self._scatter(part).items()}
+            args = {tag: {"names": share, "renew_ms": renew_ms} for tag, share in shares.items()}
+            for tag, found in self._client.run_each("notes", args).items():
+                texts.update(zip(shares[tag], found, strict=True))
+        return [None if texts[name] is False else texts[name] for name in names]
 
     def put_notes(self, texts: Mapping[str, str | None], ttl_ms: int = 0) -> None:
         notes = [(name, False if text is None else text) for name, text in texts.items()]
         for part in slices(notes, _NOTES_PER_CALL):
-            self._write("put_notes", notes=part, ttl_ms=ttl_ms)
+            shares = self._scatter(name for name, _ in part)
+            args = {
+                tag: {"notes": [part[at] for at in places], "ttl_ms": ttl_ms}
+                for tag, places in shares.items()
+            }
+            # A task may rely on a note, such as its site's plan, that another server holds.
+            self._write("put_notes", args, replicated=len(self._tags) > 1)
 
     def swap_note(self, name: str, old: str | None, new: str | None, ttl_ms: int = 0) -> bool:
-        return bool(self._write("swap_note", name=name, old=old, new=new, ttl_ms=ttl_ms))
+        tag = self._tag_of(name)
+        return bool(
+            self._write("swap_note", {tag: {"name": name, "old": old, "new": new, "ttl_ms": ttl_ms}})[tag]
+        )
 
     def store_mark(self) -> StoreMark | None:
-        last_id, position = self._client.run("store_mark")
-        return StoreMark(int(last_id), position) if last_id else None
+        marks = [
+            StoreMark(int(last_id), position) for last_id, position in self._read_all("store_mark") if last_id
+        ]
+        return max(marks, key=lambda mark: mark.last_id, default=None)
 
     def heartbeat(self, node: NodeStatus) -> None:
-        self._write("heartbeat", node=node.node, status=json.dumps(asdict(node)))
+        self._write("heartbeat", {self._home: {"node": node.node, "status": json.dumps(asdict(node))}})
 
     def leave(self, node: str) -> None:
-        self._write("heartbeat", node=node)
+        self._write("heartbeat", {self._home: {"node": node}})
 
     def nodes(self) -> list[NodeStatus]:
-        heard = self._client.run("nodes")
+        heard = self._client.run("nodes", self._home)
         nodes = [NodeStatus(**json.loads(node) | {"heartbeat_age_s": age / 1000}) for node, age in heard]
         return sorted(nodes, key=lambda node: node.node)
 
     def sweep(self) -> bool:
-        return bool(self._write("sweep"))
+        # A run that has drained in one partition still relies on its marks there while it goes on in another.
+        horizons = [horizon for found in self._list_spiders().values() for horizon in found["horizons"]]
+        return any(self._write("sweep", {tag: {"horizons": horizons} for tag in self._tags}).values())
 
     def status(self, limit: int = 20) -> Status:
         limit = max(limit, 0)
-        found = self._client.run("status", {"limit": limit})
-        sites = [wire.decode_site(*fields) for fields in found["sites"]]
-        dead = [wire.decode_dead_letter(*fields) for fields in found["dead"]]
-        return Status(
-            spiders=[SpiderStatus(*fields) for fields in sorted(found["spiders"])],
-            nodes=self.nodes(),
-            hosts=pick_hosts([wire.decode_host(*fields) for fields in found["hosts"]], limit),
-            sites=sorted(sites, key=lambda site: (-site.pages_since_item, site.spider, site.site))[:limit],
-            dead_letters=sorted(dead, key=lambda letter: -letter.died_at)[:limit],
-            host_count=found["host_count"],
-        )
+        self._learn_partitions()
+        return wire.decode_status(self._read_all("status", limit=limit), self.nodes(), limit)
 
     def dead_letters(self, host: str, limit: int = 20) -> list[DeadLetter]:
-        letters = []
-        for spider in self._client.run("list_spiders")[0]:
+        letters, tag = [], self._tag_of(host)
+        for spider in self._client.run("list_spiders", tag)["names"]:
             found: list[Any] = []
             first = 0
             while first is not False and len(found) < limit:
-                more, first = self._client.run(
-                    "dead_letters", {"spider": spider, "host": host, "first": first}
-                )
+                more, first = self._client.run("dead_letters", tag, spider=spider, host=host, first=first)
                 found += more
             letters += [wire.decode_dead_letter(*fields) for fields in found]
         return sorted(letters, key=lambda letter: -letter.died_at)[:limit]
 
     def requeue(self, spider: str | None = None, host: str | None = None) -> int:
-        names, now = self._client.run("list_spiders", {"spider": spider})
         total = 0
-        for name in names:
-            cursor = None
-            while cursor != "0":
-                cursor, count = self._write(
-                    "requeue", spider=name, host=host, cursor=cursor or "0", before=now
-                )
-                total += count
+        for tag, found in self._list_spiders(spider).items():
+            for name in found["names"]:
+                args = {"spider": name, "host": host, "before": found["now"], "cursor": None}
+                while args["cursor"] != "0":
+                    args["cursor"], count = self._queue("requeue", {tag: args})[tag]
+                    total += count
         return total
 
     def forget_marks(self) -> None:
-        self._write("forget_marks")
+        self._queue("forget_marks", {tag: {} for tag in self._tags})
 
     def reset(self, spider: str | None = None) -> None:
-        self._write("reset", spider=spider)
+        epoch = secrets.token_hex(6)  # The same in all partitions, so that a node sees one change.
+        self._queue("reset", {tag: {"spider": spider, "epoch": epoch} for tag in self._list_spiders()})
 
     def warnings(self) -> list[str]:
-        self._client.connect()
-        eviction = self._client.info("memory").get("maxmemory_policy")
-        append_only = self._client.info("persistence").get("aof_enabled")
-        found = []
-        if eviction and eviction.startswith("allkeys-"):  # volatile-* evicts only keys with an expiry.
-            found.append(
-                f"{self.location} has maxmemory-policy {eviction}, so it drops queued requests when it is "
-                "full. Set maxmemory-policy to noeviction."
-            )
-        elif eviction and eviction != "noeviction":
-            found.append(
-                f"{self.location} has maxmemory-policy {eviction}, so a growing queue evicts other keys, and "
-                "start URLs whose key has an expiry. Set maxmemory-policy to noeviction."
-            )
-        if append_only == "0":
-            found.append(
-                f"{self.location} keeps no append-only file, so a crash of Redis loses the queue back to its "
-                "last snapshot. Set appendonly to yes."
-            )
-        if eviction is None or append_only is None:
-            found.append(
-                f"{self.location} does not tell its settings. Check that maxmemory-policy is noeviction and "
-                "that appendonly is yes."
-            )
-        return found
+        infos = self._client.info("memory", "persistence")
+        return [warning for name, info in infos.items() for warning in faults.risks(name, info)]
 
     def close(self) -> None:
         self._client.close()
 
-    def _write(self, script: str, /, **args: Any) -> Any:
+    def _tag_of(self, name: str) -> str:
+        return partitions.tag_of(name, self._client.tags)
+
+    def _scatter(self, names: Iterable[str]) -> Mapping[str, Sequence[int]]:
+        return partitions.scatter(names, self._client.tags)
+
+    def _learn_partitions(self, new_tag: str | None = None) -> None:
+        """On a cluster, start URLs are claimed in a further partition, in the slot of the user's key."""
+        if len(self._tags) > 1:
+            found = self._client.run_each(
+                "partitions", {self._home: {"tag": new_tag}}, replicated=bool(new_tag)
+            )
+            self._tags = tuple(dict.fromkeys([*self._tags, *found[self._home].split()]))
+
+    def _list_spiders(self, spider: str | None = None) -> dict[str, Any]:
+        self._learn_partitions()
+        return self._client.run_each("list_spiders", {tag: {"spider": spider} for tag in self._tags})
+
+    def _read_all(self, script: str, /, **args: Any) -> list[Any]:
+        replies = self._client.run_each(script, dict.fromkeys(self._tags, args))
+        return [replies[tag] for tag in self._tags]
+
+    def _queue(self, script: str, args: Mapping[str, Args]) -> dict[str, Any]:
+        """For a change to tasks or marks that no leased page would repeat, were it lost in a failover."""
+        for exchanger in self._exchangers.values():
+            exchanger.doubt(args)
+        return self._write(script, args, replicated=True)
+
+    def _write(self, script: str, args: Mapping[str, Args], *, replicated: bool = False) -> dict[str, Any]:
+        self._check_writable()
+        return self._client.run_each(script, args, replicated=replicated)
+
+    def _check_writable(self) -> None:
         if self._read_only:
             raise ConfigError(f"The frontier in {self.location} was opened read-only.")
-        return self._client.run(script, args)

@@ -1,189 +1,202 @@
-"""One connection that runs scripts, notices outages, and turns faults into errors that a user can act on."""
+"""Runs a script in any number of partitions at once, each on the server that holds it."""
 
+import contextlib
 import json
 import secrets
 import time
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import redis
 from redis import exceptions
 
-from shardcrawl.crawler.frontier.base import FrontierFullError, Policy
-from shardcrawl.crawler.frontier.redis.address import make_connection
-from shardcrawl.crawler.frontier.redis.keys import FORMAT, MIGRATIONS, read_prefix
+from shardcrawl.crawler.frontier.base import Policy
+from shardcrawl.crawler.frontier.redis import faults, partitions
+from shardcrawl.crawler.frontier.redis.address import Address, read_place
+from shardcrawl.crawler.frontier.redis.directory import directory_of
+from shardcrawl.crawler.frontier.redis.keys import MIGRATIONS, declared_keys, read_prefix
 from shardcrawl.crawler.frontier.redis.scripts import migration, script
+from shardcrawl.crawler.frontier.redis.server import Server
 from shardcrawl.crawler.frontier.rules import Clock, to_bytes, to_text
 from shardcrawl.crawler.frontier.steady import TimeWitness
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.errors import ConfigError, FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.errors import UnavailableError
 
-_IDLE_S = 1.0  # After this long, look whether the server has closed the connection before using it.
+Args = Mapping[str, Any]  # A script's own arguments. One that is None is left out.
+
 _NO_BOUND = 1e18
-_PASSING = ("BUSY ", "MISCONF ", "NOREPLICAS ")
+_MOVE_S = 2.0  # A slot that takes longer than this to move is an outage.
+_MOVE_POLL_S = 0.02
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+@dataclass(slots=True)
+class _Call:
+    """A script refuses a writer, and changes nothing, while the keys are old or the time is in doubt."""
+
+    tag: str
+    args: Args
+    witness: TimeWitness
+    needs_source: bool = False
+    was_late: bool = False
+    was_set_forward: bool = False
 
 
 class Client:
     def __init__(
-        self,
-        config: Config,
-        policy: Policy,
-        clock: Clock | None,
-        stopwatch: Clock | None = None,
-        read_only: bool = False,
+        self, config: Config, policy: Policy, clock: Clock | None, stopwatch: Clock | None, read_only: bool
     ) -> None:
-        self._connection, self.address, self._sentinels = make_connection(config)
+        self._place = read_place(config)
+        self._directory = directory_of(self._place)
+        self.name = f"Redis at {self._place.name}"
+        self.tags = self._directory.tags
+        self.outages = 0
         self._prefix = read_prefix(config)
         self._policy = _encode(asdict(policy)).encode()
         self._clock = clock
-        self._witness = TimeWitness(f"The clock of Redis at {self.address}", clock, stopwatch)
         self._read_only = read_only
-        self._used_at = 0.0
-        self.session = ""  # New with each connection, and empty without one.
-        self.server: str | None = None  # The run id of Redis, read on connecting.
-        self.had_outage = False
+        self._servers: dict[Address | None, Server] = {}
+        self._witness = TimeWitness(f"The clock of {self.name}", clock, stopwatch)
+        self._witnesses: dict[str, TimeWitness] = {}
+        self.stopwatch = self._witness.stopwatch
 
-    def run(self, name: str, args: dict[str, Any] | None = None) -> Any:
-        """One round trip as a rule. An argument of None is left out."""
-        given = to_bytes(_encode({name: value for name, value in (args or {}).items() if value is not None}))
-        self.connect()
-        try:
-            if self._read_only:
-                return self._evaluate(name, given)[0]
-            return self._run_as_writer(name, given)
-        except redis.RedisError as error:
-            raise self._explain(error) from error
+    def run(self, name: str, tag: str, **args: Any) -> Any:
+        return self.run_each(name, {tag: args})[tag]
 
-    def _run_as_writer(self, name: str, args: bytes) -> Any:
-        """A script refuses a writer, and changes nothing, while the keys are old or the time is in doubt."""
-        witness = self._witness
-        was_late = was_set_forward = False
-        while True:
-            asked_at = witness.stopwatch()
-            latest = _NO_BOUND if was_late else min(witness.latest(), _NO_BOUND)
-            true_now = witness.earliest(asked_at) if was_set_forward else None
-            try:
-                reply, steady_ms, skew_ms = self._evaluate(name, args, latest, true_now)
-            except exceptions.ResponseError as error:
-                code, _, detail = str(error).partition(" ")
-                if code == "MIGRATE":
-                    self._migrate()
-                elif code == "CLOCK":
-                    # The stopwatch has now run for the whole call, so a call that was only slow is in bounds.
-                    was_set_forward = int(detail) > witness.latest()
-                    was_late = not was_set_forward
-                else:
-                    raise
-            else:
-                witness.record(steady_ms, skew_ms, asked_at)
-                return reply
+    def run_each(self, name: str, args: Mapping[str, Args], *, replicated: bool = False) -> dict[str, Any]:
+        """Each partition's reply, in one round trip as a rule. After an error, any of them may have run it.
 
-    def _evaluate(
-        self, name: str, args: bytes, latest: float | None = None, true_now: float | None = None
-    ) -> Any:
-        source, sha = script(self._prefix, name)
-        times = ["" if ms is None else repr(ms) for ms in (self._now(), latest, true_now)]
-        values = (0, self._policy, args, secrets.token_hex(6), *times)
-        try:
-            reply = self._command("EVALSHA", sha, *values)
-        except exceptions.NoScriptError:
-            reply = self._command("EVAL", source, *values)
-        return json.loads(to_text(reply))
+        With `replicated`, what the scripts wrote outlives a failover that Sentinel or the cluster makes.
+        """
+        for tag in args.keys() - self._witnesses.keys():
+            self._witnesses[tag] = self._witness.colleague()
+        calls = [_Call(tag, each, self._witnesses[tag]) for tag, each in args.items()]
+        replies: dict[str, Any] = {}
+        give_up_at = time.monotonic() + _MOVE_S
+        with self._explaining():
+            while calls:
+                self._directory.refresh()
+                asked_at, refusals = self.stopwatch(), []
+                for call, answer in self._round_trip(name, calls, asked_at, replicated):
+                    if isinstance(answer, exceptions.ResponseError):
+                        refusals.append((call, answer))
+                        continue
+                    replies[call.tag], steady_ms, skew_ms = json.loads(to_text(answer))
+                    if not self._read_only:
+                        call.witness.record(steady_ms, skew_ms, asked_at)
+                for call, refusal in refusals:
+                    self._prepare_again(call, refusal, give_up_at)
+                calls = [call for call, _ in refusals]
+        return replies
 
-    def _migrate(self) -> None:
+    def tag_of_key(self, key: str) -> str:
+        """The partition whose scripts may use a key of the user's."""
+        return partitions.tag_beside(key) if len(self.tags) > 1 else self.tags[0]
+
+    def session(self, tag: str) -> str:
+        """Changes with the connection to the partition's server."""
+        return self._server(tag).session
+
+    def info(self, *sections: str) -> dict[str, dict[str, str]]:
+        """What INFO says on each server that holds a partition, by a name for the server."""
+        found: dict[str, dict[str, str]] = {}
+        with self._explaining():
+            self._directory.refresh()
+            for address, tag in {self._directory.find(tag).address: tag for tag in self.tags}.items():
+                name = f"Redis at {address[0]}:{address[1]}" if address else self.name
+                for section in sections:
+                    found.setdefault(name, {}).update(self._server(tag).info(section))
+        return found
+
+    def close(self) -> None:
+        self._directory.close()
+        self._directory.doubt()
+        for server in self._servers.values():
+            server.close()
+
+    def _server(self, tag: str) -> Server:
+        address = self._directory.find(tag).address
+        if address not in self._servers:
+            self._servers[address] = Server(self._place.connection(address))
+        return self._servers[address]
+
+    def _round_trip(
+        self, name: str, calls: list[_Call], asked_at: float, replicated: bool
+    ) -> list[tuple[_Call, Any]]:
+        by_server: dict[Server, list[_Call]] = {}
+        for call in calls:
+            by_server.setdefault(self._server(call.tag), []).append(call)
+        for server, its_calls in by_server.items():
+            server.connect()
+            server.send([self._command(name, call, server, asked_at) for call in its_calls])
+        answers = [(call, server.receive()) for server, its_calls in by_server.items() for call in its_calls]
+        if replicated and self._place.group:
+            written = {
+                self._server(call.tag): call.tag for call, answer in answers if isinstance(answer, bytes)
+            }
+            for server, tag in written.items():
+                server.replicate(self._directory.find(tag).has_replica)
+        return answers
+
+    def _command(self, name: str, call: _Call, server: Server, asked_at: float) -> tuple[object, ...]:
+        """Its arguments are described in lua/lib/state.lua."""
+        source, sha = script(name)
+        keys = declared_keys(self._prefix, call.tag)
+        if pushed := call.args.get("pushed"):
+            keys += (to_bytes(pushed["name"]),)
+        latest = true_now = None
+        if not self._read_only:
+            latest = _NO_BOUND if call.was_late else min(call.witness.latest(), _NO_BOUND)
+        if call.was_set_forward:
+            true_now = call.witness.earliest(asked_at)
+        return (
+            *(("EVAL", source) if call.needs_source else ("EVALSHA", sha)),
+            *(len(keys), *keys, self._policy),
+            to_bytes(_encode({name: value for name, value in call.args.items() if value is not None})),
+            partitions.token_start(call.tag, secrets.token_hex(6)),
+            *("" if ms is None else repr(ms) for ms in (self._now(), latest, true_now)),
+            server.run_id,
+        )
+
+    def _prepare_again(self, call: _Call, refusal: exceptions.ResponseError, give_up_at: float) -> None:
+        """Do what it takes for a refused call to succeed next time, or raise the refusal."""
+        code, _, detail = str(refusal).partition(" ")
+        if isinstance(refusal, exceptions.NoScriptError):
+            call.needs_source = True
+        elif isinstance(refusal, faults.MOVING) and time.monotonic() < give_up_at:
+            self._directory.doubt()
+            time.sleep(_MOVE_POLL_S)
+        elif code == "MIGRATE":
+            self._migrate(call.tag)
+        elif code == "CLOCK":
+            # The stopwatch has now run for the whole call, so a call that was only slow is in bounds.
+            call.was_set_forward = int(detail) > call.witness.latest()
+            call.was_late = not call.was_set_forward
+        else:
+            raise refusal
+
+    def _migrate(self, tag: str) -> None:
         """Each script knows whether it is due, so any number of nodes may do this at once."""
+        keys = declared_keys(self._prefix, tag)[:2]
         for name in MIGRATIONS:
-            while self._command("EVAL", migration(name), 0, self._prefix, self._now() or ""):
+            while self._server(tag).ask("EVAL", migration(name), len(keys), *keys, self._now() or ""):
                 pass
 
     def _now(self) -> float | None:
         return self._clock() if self._clock else None
 
-    def connect(self) -> None:
-        connection, sentinels = self._connection, self._sentinels
-        if self.session and time.monotonic() - self._used_at > _IDLE_S and self._is_closed():
-            self.close()
-        if self.session and sentinels and sentinels.have_replaced((connection.host, connection.port)):
-            self.close()
-        if not self.session:
-            if sentinels:
-                connection.host, connection.port = sentinels.primary()
-            self.server = self.info("server").get("run_id")
-            self.session = secrets.token_hex(4)
-
-    def info(self, section: str) -> dict[str, str]:
-        """INFO, which hosted servers allow where they forbid CONFIG. Empty if it is forbidden too."""
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            self._connection.connect()
-            try:
-                text = to_text(self._command("INFO", section))
-            except exceptions.ResponseError:
-                return {}
+            yield
+        except exceptions.OutOfMemoryError as error:
+            raise faults.no_room(self.name) from error
         except redis.RedisError as error:
-            raise self._explain(error) from error
-        return dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
-
-    def close(self) -> None:
-        self.session = ""
-        self._connection.disconnect()
-
-    def _command(self, *words: object) -> Any:
-        try:
-            self._connection.send_command(*words)
-            return self._connection.read_response()
-        except exceptions.ResponseError:
-            raise
-        except BaseException:  # Ctrl-C too: the reply that was left unread must not answer the next call.
+            self.close()  # After a failover, the same name may lead to another server.
+            explained = faults.explain(self.name, error)
+            self.outages += isinstance(explained, UnavailableError)
+            raise explained from error
+        except BaseException:  # Ctrl-C too: a reply that was left unread must not answer the next call.
             self.close()
             raise
-        finally:
-            self._used_at = time.monotonic()
-
-    def _is_closed(self) -> bool:
-        try:
-            return bool(self._connection.can_read(0))
-        except (redis.RedisError, OSError):
-            return True
-
-    def _explain(self, error: redis.RedisError) -> ShardcrawlError:
-        name, text = f"Redis at {self.address}", " ".join(str(error).split()).rstrip(".")
-        code, _, detail = text.partition(" ")
-        if isinstance(error, exceptions.OutOfMemoryError):
-            return FrontierFullError(f"{name} is at its maxmemory. Raise it, or let the queue drain.")
-        self.close()  # After a failover, the same name may lead to another server.
-        if isinstance(
-            error, exceptions.AuthenticationError | exceptions.AuthenticationWrongNumberOfArgsError
-        ):
-            return ConfigError(f"{name} refused the user name or password. Check REDIS_URL.")
-        if code == "FORMAT":
-            return FormatError(
-                f"The frontier in {name} has format {detail}, and this release reads up to {FORMAT}. "
-                "Upgrade shardcrawl."
-            )
-        if code == "PUSHED":
-            return ConfigError(
-                f"The start-URL key in {name} is a {detail}, which the spider does not expect. "
-                "Check REDIS_START_URLS_AS_SET and REDIS_START_URLS_AS_ZSET."
-            )
-        # Redis 6 wraps a script's error, so that only its words tell.
-        if isinstance(error, exceptions.ReadOnlyError | exceptions.MasterDownError) or "-READONLY " in text:
-            text = "it is a read-only replica"
-        elif isinstance(error, exceptions.ResponseError) and not any(word in text for word in _PASSING):
-            return self._refusal(name, text)
-        self.had_outage = True
-        if isinstance(error, exceptions.InvalidResponse):
-            text = "the answer is not that of a Redis server"
-        return UnavailableError(f"Cannot use {name}: {text[:200]}. Check the server and REDIS_URL.")
-
-    @staticmethod
-    def _refusal(name: str, text: str) -> ShardcrawlError:
-        if "user_script" in text and ("attempt to" in text or "WRONGTYPE" in text or "bad argument" in text):
-            return FormatError(
-                f"The frontier in {name} is damaged: {text[:200]}. If keys were evicted or deleted, run "
-                "`shardcrawl reset`. If other data uses them, set another REDIS_PREFIX."
-            )
-        return ConfigError(
-            f"{name} refused a command: {text[:200]}. Set REDIS_URL to a database of one server, "
-            "not a cluster, and to a user who may run scripts."
-        )

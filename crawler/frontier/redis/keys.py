@@ -1,20 +1,22 @@
-"""Every Redis key of the frontier. Each begins with REDIS_PREFIX and a colon. None has a Redis expiry.
+"""Every Redis key of the frontier. None has a Redis expiry.
 
+Each begins with REDIS_PREFIX and a colon, and on a cluster goes on with `{TAG}:` for its partition.
 Records are MessagePack. In a key, `%` and `:` in a spider's name are percent-encoded.
 
 Shared by all spiders:
     meta           hash  format, a migration's place, skew and stamp of the steady time, the store mark,
-                         the last outage, the server's run id and when it changed. Kept.
+                         the last outage, the server's run id and when it changed, the first expiry of a
+                         lease, and in the first partition the tags of those that hold start URLs. Kept.
     spiders        hash  spider -> counters, generation, epoch, its marks' table and their sweep. Kept.
-    hosts          hash  host -> clock, slots, delay and for whom, failures, spiders in line. Swept when idle.
-    clocks         zset  host by its clock, for the sweep and for status.
-    backlog        zset  host by its number of queued and waiting tasks, for status.
+    hosts          hash  host -> clock, slots, delay, failures, backlog, spiders in line. Swept when idle.
+    clocks         zset  host by its clock, for the sweep and for status. A past clock may lag a minute.
+    backlog        zset  host by its number of queued and waiting tasks, to an eighth, for status.
     leases         hash  token -> lease. Written by `exchange`; gone when settled or expired.
-    expiries       zset  token by when it expires.
     notes          hash  name -> text. Written by `put_notes`; swept when expired.
     note_expiries  zset  name by when it expires.
     nodes          hash  node -> its last heartbeat. Gone when it leaves; swept when silent.
-    probe          -     Never exists. Writing to it tells whether Redis has room.
+    probe          -     Never exists. Writing to it tells whether Redis has room. And since a declared key is
+                         missing, a cluster refuses every script while the slot is half moved.
 
 For each spider, written by `start`, `add`, `exchange` and `requeue`, and deleted by `reset`:
     tasks:S        hash  id -> task, from queueing until the ack or the burial.
@@ -34,6 +36,7 @@ For each spider, written by `start`, `add`, `exchange` and `requeue`, and delete
 """
 
 import re
+from functools import cache
 
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
@@ -42,8 +45,18 @@ from shardcrawl.pipelines.errors import ConfigError
 MIGRATIONS = ("002_watching.lua",)
 FORMAT = 1 + len(MIGRATIONS)
 
-_SHARED = "meta spiders hosts clocks backlog leases expiries notes note_expiries nodes probe"
-_PER_SPIDER = "tasks queue due urgent waiting pushed seen sites runs idle starts barren dead deaths"
+SHARED = (
+    "meta",
+    "probe",
+    "spiders",
+    "hosts",
+    "clocks",
+    "backlog",
+    "leases",
+    "notes",
+    "note_expiries",
+    "nodes",
+)
 
 
 def read_prefix(config: Config) -> str:
@@ -53,7 +66,8 @@ def read_prefix(config: Config) -> str:
     return prefix
 
 
-def key_names(prefix: str) -> dict[str, str]:
-    """Whole names of the shared keys, and the beginnings of each spider's."""
-    shared = {name: f"{prefix}:{name}" for name in _SHARED.split()}
-    return shared | {name: f"{prefix}:{name}:" for name in _PER_SPIDER.split()}
+@cache
+def declared_keys(prefix: str, tag: str) -> tuple[bytes, ...]:
+    """A partition's shared keys, which every script takes as KEYS."""
+    start = f"{prefix}:{{{tag}}}" if tag else prefix
+    return tuple(f"{start}:{name}".encode() for name in SHARED)

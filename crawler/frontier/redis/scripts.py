@@ -1,4 +1,4 @@
-"""Puts each Lua script together: key names and constants, the libraries it uses, then its own file."""
+"""Puts each Lua script together: constants, the libraries it uses, then its own file."""
 
 import hashlib
 import json
@@ -8,23 +8,24 @@ from typing import NamedTuple
 
 from shardcrawl.crawler.frontier import rules
 from shardcrawl.crawler.frontier.base import Added, Kind, Outcome
-from shardcrawl.crawler.frontier.redis.keys import FORMAT, key_names
+from shardcrawl.crawler.frontier.redis.keys import FORMAT, SHARED
 from shardcrawl.crawler.frontier.redis.wire import SEEN_EARLIER
 
 _FOLDER = resources.files("shardcrawl.crawler.frontier") / "lua"
 _QUEUEING = ("marks", "hosts", "tasks", "runs")
 _LIBRARIES = {
-    "add": _QUEUEING,
+    "add": (*_QUEUEING, "notes"),
     "dead_letters": (*_QUEUEING, "dead"),
     "exchange": (*_QUEUEING, "dead", "leases", "dealer"),
     "forget_marks": ("marks",),
+    "lease_runs": (*_QUEUEING, "dead", "leases"),
     "mark_seen": ("marks",),
     "notes": ("notes",),
     "put_notes": ("notes",),
     "requeue": (*_QUEUEING, "dead"),
-    "reset": _QUEUEING,
+    "reset": (*_QUEUEING, "dead", "leases"),
     "start": _QUEUEING,
-    "status": (*_QUEUEING, "dead"),
+    "status": (*_QUEUEING, "dead", "leases"),
     "swap_note": ("notes",),
     "sweep": ("marks", "hosts"),
 }
@@ -43,10 +44,10 @@ class Script(NamedTuple):
 
 
 @cache
-def script(prefix: str, name: str) -> Script:
-    keys = ", ".join(f"{role} = '{key}'" for role, key in key_names(prefix).items())
+def script(name: str) -> Script:
+    keys = ", ".join(f"{role} = KEYS[{place}]" for place, role in enumerate(SHARED, 1))
     parts = [
-        f"local key = {{{keys}}}",
+        f"local key, pushed_key = {{{keys}}}, KEYS[{len(SHARED) + 1}]",
         *(f"local {constant} = {json.dumps(value)}" for constant, value in _CONSTANTS.items()),
         *(
             (_FOLDER / "lib" / f"{lib}.lua").read_text("utf-8")

@@ -1,6 +1,7 @@
 """The contract's values as the scripts take and give them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from shardcrawl.crawler.frontier.base import (
@@ -12,12 +13,15 @@ from shardcrawl.crawler.frontier.base import (
     HostStatus,
     Kind,
     Lease,
+    NodeStatus,
     Release,
     Settlement,
     SiteStatus,
+    SpiderStatus,
+    Status,
     Task,
 )
-from shardcrawl.crawler.frontier.rules import wait_reason
+from shardcrawl.crawler.frontier.rules import pick_hosts, wait_reason
 
 SEEN_EARLIER = "e"  # Stands among the digits of Added, for a link that an earlier run's mark made SEEN.
 _ADDED = {str(int(added)): added for added in Added} | {SEEN_EARLIER: Added.SEEN}
@@ -103,3 +107,39 @@ def decode_dead_letter(
     spider: str, site: str, host: str, payload: str, cause: str, died_at: int
 ) -> DeadLetter:
     return DeadLetter(spider, site, host, payload, cause, died_at / 1000)
+
+
+def decode_status(parts: Sequence[dict[str, Any]], nodes: Sequence[NodeStatus], limit: int) -> Status:
+    """One status from those of all partitions."""
+    counts: dict[str, list[list[int]]] = {}
+    sites: dict[tuple[str, str], SiteStatus] = {}
+    for part in parts:
+        for spider, *numbers in part["spiders"]:
+            counts.setdefault(spider, []).append(numbers)
+        for site in (decode_site(*fields) for fields in part["sites"]):
+            key = site.spider, site.site
+            sites[key] = _join(sites[key], site) if key in sites else site
+    dead = [decode_dead_letter(*fields) for part in parts for fields in part["dead"]]
+    return Status(
+        spiders=[SpiderStatus(name, *map(sum, zip(*counts[name], strict=True))) for name in sorted(counts)],
+        nodes=nodes,
+        hosts=pick_hosts([decode_host(*fields) for part in parts for fields in part["hosts"]], limit),
+        sites=sorted(sites.values(), key=lambda site: (-site.pages_since_item, site.spider, site.site))[
+            :limit
+        ],
+        dead_letters=sorted(dead, key=lambda letter: -letter.died_at)[:limit],
+        host_count=sum(part["host_count"] for part in parts),
+    )
+
+
+def _join(one: SiteStatus, other: SiteStatus) -> SiteStatus:
+    """A site whose hosts are in several partitions. The part with the last item counts the pages since."""
+    earlier, later = sorted((one, other), key=lambda part: part.last_item_at or 0)
+    return replace(
+        later,
+        pending=one.pending + other.pending,
+        run_started_at=min(one.run_started_at, other.run_started_at),
+        pages=one.pages + other.pages,
+        items=one.items + other.items,
+        pages_since_item=later.pages_since_item + (0 if later.last_item_at else earlier.pages_since_item),
+    )

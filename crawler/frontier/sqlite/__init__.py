@@ -79,7 +79,7 @@ class SqliteFrontier(Frontier):
         with self._transaction(write=True) as tx, Run.enter(tx, spider, site, since_s) as run:
             return run.add(tasks, fresh=True)
 
-    def mark_seen(self, spider: str, fingerprints: Sequence[int]) -> None:
+    def mark_seen(self, spider: str, fingerprints: Sequence[int], hosts: Sequence[str] = ()) -> None:
         with self._transaction(write=True) as tx:
             runs.mark_seen(tx, spider, fingerprints)
 

@@ -301,29 +301,37 @@ class Driver:
         self.clock, self.model, self.random = backend.clock, Model(backend.clock), random.Random(seed)
         self.given = defaultdict(list)
         self.met = Counter()
+        # A cluster keeps a run for each partition. So there a site stays on one host, as the `site` spider's do.
+        self.has_partitions = "cluster" in backend.url
 
     def task(self, number):
         priority, dice = self.random.choice([0, 0, 0, 1, 1, URGENT]), self.random.randrange(25)
         return Task(number, HOSTS[number % 3], str(self.random.random()), priority, dice == 0, dice in (1, 2))
 
-    def tasks(self, most):
-        return list(map(self.task, self.random.sample(range(-6, 6), self.random.randint(0, most))))
+    def site(self):
+        return self.random.choice(SITES) + self.random.choice(HOSTS) * self.has_partitions
+
+    def tasks(self, site, most):
+        numbers = [number for number in range(-6, 6) if site[1:] in ("", HOSTS[number % 3])]
+        return list(
+            map(self.task, self.random.sample(numbers, self.random.randint(self.has_partitions, most)))
+        )
 
     def some_leases(self, node):
         return [lease for lease in self.given[node.spider][-5:] if self.random.random() < 0.3]
 
     def settlement(self, lease):
-        pick, links = self.random.choice, self.tasks(2)
+        pick, links = self.random.choice, self.tasks(lease.site, 2)
         kind = pick([None, Kind.POST, Kind.LISTING, Kind.LISTING, Kind.LISTING])
         ack = Ack(lease.token, links, kind, fresh=pick(range(9)) == 0, redirect=pick(range(9)) == 0)
         return pick([*[ack] * 6, Release(lease.token, links, pick([0, 700])), Bury(lease.token, links)])
 
     def start(self, node):
-        site, tasks = self.random.choice(SITES), self.tasks(2)
+        tasks = self.tasks(site := self.site(), 2)
         assert node.start(*tasks, site=site)[:2] == self.model.start(node.spider, site, tasks)
 
     def add(self, node):
-        site, tasks = self.random.choice(SITES), self.tasks(3) * self.random.randint(1, 2)
+        tasks = self.tasks(site := self.site(), 3) * self.random.randint(1, 2)
         assert node.add(*tasks, site=site) == (self.model.add(node.spider, site, tasks) if tasks else [])
 
     def wait(self, node):
@@ -419,7 +427,11 @@ STEPS = {"exchange": 100, "wait": 30, "start": 8, "add": 3, "sweep": 5, "status"
 STEPS |= {"crash": 2, "hang": 1, "drain": 3, "requeue": 1}
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("frontier_url", "seed"),
+    [*itertools.product(["sqlite", "redis"], range(4)), ("cluster", 4)],
+    indirect=["frontier_url"],
+)
 def test_the_backend_agrees_with_the_model(backend, seed):
     driver = Driver(backend, seed)
     for step in [*driver.random.choices(list(STEPS), list(STEPS.values()), k=1500), "drain"]:

@@ -14,7 +14,7 @@ from shardcrawl.pipelines.errors import FormatError
 def test_every_note_has_its_own_name_and_a_lifetime():
     listed = [note for note in vars(notes).values() if isinstance(note, Note)]
     assert len({note.name for note in listed}) == len(listed) > 5
-    assert all(note.lifetime_ms > 0 for note in listed)
+    assert all(note.lifetime_ms > 0 for note in listed if note is not notes.REFILL)
 
 
 def test_values_come_back_until_their_lifetime_ends(node, clock):

@@ -7,7 +7,7 @@ import pytest
 
 from shardcrawl.crawler.frontier import open_frontier, policy_from
 from shardcrawl.crawler.frontier.base import Policy
-from shardcrawl.crawler.frontier.redis.address import make_connection
+from shardcrawl.crawler.frontier.redis.address import read_place
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError, UnavailableError
 from tests.support.frontiers import Node, task
@@ -50,7 +50,8 @@ def test_a_backend_keeps_a_gap_by_its_own_clock(frontier_url, tmp_path):
         "redis://:hunter2@[::1",
         "redis://:hunter2@127.0.0.1?socket_timeout=soon",
         "redis://:hunter2@127.0.0.1?colour=red",
-        "redis+cluster://:hunter2@127.0.0.1:1",
+        "redis+cluster://:hunter2@127.0.0.1:1/3",
+        "redis+cluster://:hunter2@",
         "redis+sentinel://:hunter2@127.0.0.1:1",
         "redis+sentinel://:hunter2@127.0.0.1:1,/main",
         "redis+sentinel://:hunter2@127.0.0.1:port/main",
@@ -60,7 +61,7 @@ def test_a_backend_keeps_a_gap_by_its_own_clock(frontier_url, tmp_path):
 )
 def test_a_malformed_url_is_one_line_without_the_password(url):
     with pytest.raises(ConfigError, match="REDIS_URL") as refusal:
-        make_connection(Config({"REDIS_URL": url}))
+        read_place(Config({"REDIS_URL": url}))
     assert "hunter2" not in str(refusal.value) and "\n" not in str(refusal.value)
 
 

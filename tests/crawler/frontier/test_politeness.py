@@ -116,8 +116,8 @@ def test_downloads_that_overlap_begin_a_delay_apart(backend, clock):
 
 def test_hosts_are_served_longest_due_first(node, clock):
     node.add(*[task(number, "abc"[number % 3]) for number in range(6)])
-    for lease, delay_ms in zip(node.lease(), (300, 100, 200), strict=True):
-        node.end(lease, delay_ms)
+    for lease in node.lease():
+        node.end(lease, {"a": 300, "b": 100, "c": 200}[lease.host])
     clock.advance(1000)
     assert [node.one().host for _ in range(3)] == ["b", "c", "a"]
 

@@ -295,6 +295,7 @@ def test_projects_share_a_server_by_prefix_and_a_reset_leaves_little(backend, no
     assert node.add(task(1)) == other.add(task(1)) == [Added.QUEUED]
     node.start(task(2))
     node.frontier.reset()
+    node.sweep()
     assert other.send().pending == 1
     assert sorted(client.keys("shardcrawl:*")) == ["shardcrawl:meta", "shardcrawl:spiders"]
 

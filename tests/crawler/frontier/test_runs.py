@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardcrawl.crawler.frontier.base import Added, Bury, Kind, Outcome
+from shardcrawl.crawler.frontier.base import URGENT, Added, Bury, Kind, Outcome
 from tests.support.frontiers import numbers, task
 
 SEEN, QUEUED, SKIPPED = Added
@@ -92,7 +92,7 @@ def test_many_sites_that_start_at_once_do_not_move_each_others_clock(backend, cl
     node = backend.node(seen_ttl_s=10)
     for number in range(1, 200):
         node.start(task(number, f"h{number}"), site=f"s{number}")
-    node.add(task(0, "0"))
+    node.add(task(0, priority=URGENT))
     node.ack(node.one())
     clock.advance(10_000)
     assert node.add(task(0)) == [SEEN]

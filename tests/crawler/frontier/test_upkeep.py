@@ -5,7 +5,6 @@ import sqlite3
 from dataclasses import replace
 
 import pytest
-import redis
 
 from shardcrawl.crawler.frontier.base import (
     Added,
@@ -19,6 +18,7 @@ from shardcrawl.crawler.frontier.base import (
     Status,
     StoreMark,
 )
+from shardcrawl.crawler.frontier.redis.any_redis import AnyRedis
 from shardcrawl.crawler.frontier.rules import QUIET_MS
 from shardcrawl.pipelines.errors import ConfigError
 from tests.support.frontiers import task
@@ -31,8 +31,8 @@ def stored(backend, what):
     if not backend.url:
         with contextlib.closing(sqlite3.connect(backend.path)) as database:
             return database.execute(f"SELECT count(*) FROM {what}").fetchone()[0]
-    with redis.Redis.from_url(backend.url) as client:
-        return sum(map(client.hlen, client.keys("shardcrawl:" + what.replace("marks", "seen:*"))))
+    with AnyRedis.from_url(backend.url.replace("crawler:PASSWORD@", "")) as client:
+        return sum(map(client.hlen, set(client.scan_iter("shardcrawl:*" + what.replace("marks", "seen:*")))))
 
 
 def test_notes_expire_and_can_be_a_lock(backend, node, clock):
@@ -126,9 +126,9 @@ def test_status_keeps_to_its_limit_and_shows_a_paused_host(node, clock):
 
 def test_the_sweep_frees_expired_marks_in_slices_and_then_rests(backend, clock):
     node = backend.node(seen_ttl_s=100)
-    node.frontier.mark_seen("site", range(12_000))
+    node.frontier.mark_seen("site", range(12_000), ["a"] * 12_000)
     clock.advance(50_000)
-    node.frontier.mark_seen("site", range(-500, 0))
+    node.frontier.mark_seen("site", range(-500, 0), ["a"] * 500)
     clock.advance(50_000)
     assert (node.sweep(), stored(backend, "marks")) == (1, 12_500)
     clock.advance(1000)

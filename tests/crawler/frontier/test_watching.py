@@ -18,7 +18,7 @@ def test_a_poll_and_its_links_go_before_the_backlog_of_every_host(node, clock):
     node.ack(lease, task(2, "host 7", URGENT), kind=None)
     new_post = node.one()
     node.ack(new_post)
-    assert (numbers([lease, new_post]), node.one().host) == ([1, 2], "host 0")
+    assert (numbers([lease, new_post]), node.one().priority) == ([1, 2], 0)
 
 
 def test_an_urgent_link_lifts_its_page_out_of_the_backlog(node):
@@ -50,7 +50,7 @@ def test_a_poll_is_never_queued_twice_outlives_its_node_and_leaves_the_run_alone
 
 
 def test_many_sites_start_in_one_call(node):
-    node.start(task(-1), site="site 3")
+    node.start(task(-1, "host 3"), site="site 3")
     starts = [Start(f"site {number}", [task(number, f"host {number}")]) for number in range(1100)]
     started = node.frontier.start_many(SPIDER, [*starts, starts[0]])
     assert [place for place, each in enumerate(started) if not each.new_run] == [3, 1100]

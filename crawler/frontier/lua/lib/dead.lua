@@ -12,19 +12,19 @@ local function count_pending(spider, task, change)
 end
 
 local function finish(spider, task)
-  call('HDEL', key.tasks .. spider.tag, task.id)
+  call('HDEL', spider.key.tasks, task.id)
   count_pending(spider, task, -1)
 end
 
 function dead.bury(spider, task, cause)
   finish(spider, task)
-  call('HSET', key.dead .. spider.tag, task.fingerprint, cmsgpack.pack({task.id, tasks.pack(task), cause}))
-  call('ZADD', key.deaths .. spider.tag, now, task.fingerprint)
+  call('HSET', spider.key.dead, task.fingerprint, cmsgpack.pack({task.id, tasks.pack(task), cause}))
+  call('ZADD', spider.key.deaths, now, task.fingerprint)
 end
 
 -- Returns the task and the cause, or nothing.
 function dead.load(spider, fingerprint)
-  local letter = read(key.dead .. spider.tag, fingerprint)
+  local letter = read(spider.key.dead, fingerprint)
   if letter then
     return tasks.unpack(letter[1], letter[2]), letter[3]
   end
@@ -37,15 +37,15 @@ function dead.describe(spider, fingerprint, died_at)
 end
 
 function dead.clear(spider, fingerprint)
-  if call('HDEL', key.dead .. spider.tag, fingerprint) == 1 then
-    call('ZREM', key.deaths .. spider.tag, fingerprint)
+  if call('HDEL', spider.key.dead, fingerprint) == 1 then
+    call('ZREM', spider.key.deaths, fingerprint)
   end
 end
 
 -- Queues a dead letter, unless a later run has queued its fingerprint already.
 function dead.revive(spider, task)
   dead.clear(spider, task.fingerprint)
-  if call('HEXISTS', key.tasks .. spider.tag, task.id) == 0 then
+  if call('HEXISTS', spider.key.tasks, task.id) == 0 then
     count_pending(spider, task, 1)
     tasks.put_back(spider, task)
   end

@@ -1,4 +1,4 @@
--- Gives one node its leases. A `hand` is what it asks for and gets: spider, want, holding, leases, turns,
+-- Gives one node its leases. A `hand` is what it asks for and gets: spider, want, holding, only_urgent, leases, turns,
 -- `held_back` (a suspect is due, and the node is too busy for it) and `closed` (it is to get nothing more).
 local dealer = {}
 
@@ -8,42 +8,26 @@ local PUSHED_KEY_COMMANDS = {
   zset = {count = 'ZCARD', pop = 'ZPOPMAX'},
 }
 
--- Stores a lease, and returns it as wire.py reads it. A pushed entry has no host, and a turn has no task.
+-- Stores a lease, and returns it as wire.py reads it.
 local function new_lease(hand, task, host)
   local token = string.format('%s%d:%s', nonce, #hand.leases + #hand.turns, task and task.id or '')
-  call('HSET', key.leases, token, cmsgpack.pack({spider = hand.spider.name, task = task and task.id,
-    site = task and task.site, turn = not task or nil, host = host and host.name, has_slot = host and true,
-    leased_at = now, last_at = now + policy.max_lease_ms}))
-  call('ZADD', key.expiries, digits(now + policy.lease_ms), token)
-  local of_host = host and {host.name, hosts.limit(host), host.failures, host.throttle_ms or false}
+  leases.create(token, hand.spider, task, host)
+  local of_host = host and {host.name, hosts.limit(host), host.failures, host.throttle_ms}
   local of_task = task and {task.site, host and task.fingerprint or '0', task.payload, task.priority,
     task.suspect_at and true, host and runs.start_of(hand.spider, task.site) or 0}
   return {token, of_host or false, of_task or false}
 end
 
-local function take_from_host(spider, host)
-  local next_rank = first_score(queue_key(spider, host.name))
-  if not next_rank then
-    call('ZREM', key.due .. spider.tag, host.name)
+local function take_from_host(spider, host, has_more, may_be_urgent)
+  if not has_more then
+    call('ZREM', spider.key.due, host.name)
   end
-  if not next_rank or next_rank > URGENT_RANK then
-    call('ZREM', key.urgent .. spider.tag, host.name)
+  if not has_more or (may_be_urgent and first_score(queue_key(spider, host.name)) > URGENT_RANK) then
+    call('ZREM', spider.key.urgent, host.name)
   end
-  hosts.move_to_back(host, spider, next_rank)
+  hosts.move_to_back(host, spider, has_more)
   hosts.take_slot(host)
   hosts.count_tasks(host.name, -1)
-end
-
-local function give(hand, task, host)
-  local queue, _, member = tasks.place(hand.spider, task)
-  call('ZREM', queue, member)
-  local state = change_spider(hand.spider)
-  state.leased = state.leased + 1
-  if host then
-    take_from_host(hand.spider, host)
-  end
-  hand.closed = task.suspect_at and true
-  hand.leases[#hand.leases + 1] = new_lease(hand, task, host)
 end
 
 -- Returns when the first of the hosts opens at which a turn was refused.
@@ -63,15 +47,29 @@ function dealer.deal_turns(hand, names)
   return due_at
 end
 
--- The first task of a queue that this node may have.
-local function choose(hand, queue)
-  local task = tasks.first(hand.spider, queue, SUSPECT_RANK)
-  if not (task and task.suspect_at and hand.holding + #hand.leases > 0) then
-    return task
+-- Leases the first task of a queue that this node may have. Returns whether there was one.
+local function give_first(hand, queue, host)
+  local spider, members = hand.spider, call('ZRANGE', queue, '0', '1')
+  local member = members[1]
+  local task = member and tasks.of_member(spider, member)
+  if task and task.suspect_at and hand.holding + #hand.leases > 0 then
+    hand.held_back = true
+    hand.closed = floor((now - task.suspect_at) / max(policy.lease_ms, DRAIN_MS)) % 2 == 0 -- `draining` in rules.py
+    member = not hand.closed and call('ZRANGEBYSCORE', queue, SUSPECT_RANK + 1, 'inf', 'LIMIT', 0, 1)[1]
+    task = member and tasks.of_member(spider, member)
   end
-  hand.held_back = true
-  hand.closed = floor((now - task.suspect_at) / max(policy.lease_ms, DRAIN_MS)) % 2 == 0 -- `draining` in rules.py
-  return not hand.closed and tasks.first(hand.spider, queue, SUSPECT_RANK + 1)
+  if not task then
+    return false
+  end
+  call('ZREM', queue, member)
+  local state = change_spider(spider)
+  state.leased = state.leased + 1
+  if host then
+    take_from_host(spider, host, #members > 1, hand.has_urgent)
+  end
+  hand.closed = task.suspect_at and true
+  hand.leases[#hand.leases + 1] = new_lease(hand, task, host)
+  return true
 end
 
 -- A task from each due host, longest due first, round after round.
@@ -86,10 +84,8 @@ local function deal_among(hand, due_key, served)
     for _, name in ipairs(due) do
       local host = hosts.load(name)
       local admitted = hosts.admits(host, spider, served[name])
-      local task = admitted and choose(hand, queue_key(spider, name))
-      if task then
+      if admitted and give_first(hand, queue_key(spider, name), host) then
         served[name] = true
-        give(hand, task, host)
       else
         steps, passed_over = steps - 1, passed_over + (admitted and 1 or 0)
       end
@@ -102,26 +98,29 @@ end
 
 function dealer.deal(hand)
   local served = {}
-  deal_among(hand, key.urgent .. hand.spider.tag, served)
-  deal_among(hand, key.due .. hand.spider.tag, served)
+  hand.has_urgent = call('EXISTS', hand.spider.key.urgent) == 1
+  if hand.has_urgent then
+    deal_among(hand, hand.spider.key.urgent, served)
+  end
+  if not hand.only_urgent then
+    deal_among(hand, hand.spider.key.due, served)
+  end
 end
 
 -- Entries that were claimed before, and then new ones from the `source` key, until the hand has `most` leases.
 function dealer.deal_pushed(hand, source, most)
   while #hand.leases < most and not hand.closed do
-    local task = choose(hand, key.pushed .. hand.spider.tag)
-    if not task and source and not hand.closed then
-      local entry = call(PUSHED_KEY_COMMANDS[source.type].pop, source.name)
+    if not give_first(hand, hand.spider.key.pushed) then
+      local entry = source and not hand.closed and call(PUSHED_KEY_COMMANDS[source.type].pop, pushed_key)
       entry = type(entry) == 'table' and entry[1] or type(entry) == 'string' and entry
-      task = entry and tasks.create_pushed(hand.spider, entry)
+      if not entry then
+        return
+      end
+      tasks.create_pushed(hand.spider, entry)
     end
-    if not task then
-      return
-    end
-    give(hand, task)
   end
 end
 
 function dealer.unclaimed(source)
-  return source and call(PUSHED_KEY_COMMANDS[source.type].count, source.name) or 0
+  return source and call(PUSHED_KEY_COMMANDS[source.type].count, pushed_key) or 0
 end

@@ -3,25 +3,28 @@
 local hosts, loaded_hosts = {}, {}
 
 local function queue_key(spider, name)
-  return key.queue .. spider.tag .. ':' .. name
+  return spider.key.queue .. name
 end
+
+local CLOCK_LAG_MS = 60000 -- How far `clocks` may lag behind a clock that has passed.
 
 function hosts.load(name)
   if loaded_hosts[name] then
     return loaded_hosts[name]
   end
-  local host = {name = name, clock = 0, leased_at = 0, downloading = 0, slots = 1, delay_ms = 0, failures = 0,
-    reason = 'delay', line = {}, base_delay_ms = 0, throttle_ms = false}
-  local packed = call('HGET', key.hosts, name)
-  if packed then
-    host.clock, host.leased_at, host.downloading, host.slots, host.delay_ms, host.failures, host.reason,
-      host.line, host.base_delay_ms, host.delay_for, host.throttle_ms, host.last_pause = cmsgpack.unpack(packed)
-    if host.downloading == 0 and now > host.clock + QUIET_MS then
-      host.failures, host.slots, host.throttle_ms = 0, 1, false
-    end
+  local packed = call('HGET', key.hosts, name) or cmsgpack.pack(0, 0, 0, 1, 0, 0, 'delay', {}, 0)
+  local clock, leased_at, downloading, slots, delay_ms, failures, reason, line, base_delay_ms, delay_for, throttle_ms,
+    last_pause, backlog, listed_backlog = cmsgpack.unpack(packed)
+  backlog = backlog or tonumber(call('ZSCORE', key.backlog, name)) or 0 -- Format 1 kept it only there.
+  local host = {name = name, clock = clock, stored_clock = clock, leased_at = leased_at, downloading = downloading,
+    slots = slots, delay_ms = delay_ms, failures = failures, reason = reason, line = line,
+    base_delay_ms = base_delay_ms, delay_for = delay_for or false, throttle_ms = throttle_ms or false,
+    last_pause = last_pause or false, backlog = backlog, listed_backlog = listed_backlog or backlog}
+  if downloading == 0 and now > clock + QUIET_MS then
+    host.failures, host.slots, host.throttle_ms = 0, 1, false
   end
   if restarted_at then -- A crash or a failover may have lost the host's last requests.
-    host.clock = max(host.clock, restarted_at + max(host.delay_ms, policy.delay_ms))
+    host.clock = max(clock, restarted_at + max(delay_ms, policy.delay_ms))
   end
   loaded_hosts[name] = host
   return host
@@ -41,16 +44,29 @@ function hosts.opens_at(host)
 end
 
 local function schedule(host, spider_name, due_at)
-  local tag, score = load_spider(spider_name).tag, due_at and digits(due_at) or 'inf'
-  call('ZADD', key.due .. tag, 'XX', score, host.name)
-  call('ZADD', key.urgent .. tag, 'XX', score, host.name)
+  local keys, score = load_spider(spider_name).key, due_at and digits(due_at) or 'inf'
+  call('ZADD', keys.due, 'XX', score, host.name)
+  call('ZADD', keys.urgent, 'XX', score, host.name)
 end
 
+-- `clocks` and `backlog` only find hosts for the sweep and for status, so small changes are left out of them.
 local function write_host(host)
-  call('HSET', key.hosts, host.name, cmsgpack.pack(host.clock, host.leased_at, host.downloading, host.slots,
-    host.delay_ms, host.failures, host.reason, host.line, host.base_delay_ms, host.delay_for or false,
-    host.throttle_ms or false, host.last_pause or false))
-  call('ZADD', key.clocks, digits(host.clock), host.name)
+  local clock = host.clock
+  local is_waiting = clock > now + 1 and clock ~= host.stored_clock
+  if is_waiting or clock < now - QUIET_MS or floor(clock / CLOCK_LAG_MS) ~= floor(host.stored_clock / CLOCK_LAG_MS) then
+    call('ZADD', key.clocks, digits(clock), host.name)
+  end
+  if math.abs(host.backlog - host.listed_backlog) > host.listed_backlog / 8 then
+    host.listed_backlog = host.backlog
+    if host.backlog > 0 then
+      call('ZADD', key.backlog, digits(host.backlog), host.name)
+    else
+      call('ZREM', key.backlog, host.name)
+    end
+  end
+  put(key.hosts, host.name, cmsgpack.pack(clock, host.leased_at, host.downloading, host.slots, host.delay_ms,
+    host.failures, host.reason, host.line, host.base_delay_ms, host.delay_for, host.throttle_ms, host.last_pause,
+    host.backlog, host.listed_backlog))
 end
 
 -- Writes the host, and tells the spiders in line when it is due.
@@ -144,10 +160,10 @@ local function delay_binds(host, spider, site, origin)
     if delay_origin == origin or delay_origin == '' then
       return false
     end
-  elseif call('ZSCORE', key.runs .. load_spider(delay_spider).tag, delay_site) then
+  elseif call('ZSCORE', load_spider(delay_spider).key.runs, delay_site) then
     return true
   end
-  local run = read(key.sites .. spider.tag, site)
+  local run = read(spider.key.sites, site)
   return (run and run.started_at or 0) <= delay_at and now < delay_at + host.delay_ms + QUIET_MS
 end
 
@@ -169,16 +185,15 @@ local function wait(host, since, gap_ms, reason)
   host.clock = max(host.clock, ends_at, now)
 end
 
--- `report` has the fields of a DownloadEnd.
-function hosts.end_download(spider, report)
-  local host, lease, counted, site = hosts.load(report.host), read(key.leases, report.token), false, ''
-  if lease and lease.host == report.host then
+-- `report` has the fields of a DownloadEnd. `lease` is false if it is no longer held.
+function hosts.end_download(spider, report, lease)
+  local host, counted, site = hosts.load(report.host), false, ''
+  if lease then
     if lease.has_slot then
       host.downloading = max(host.downloading - 1, 0)
     end
     counted, site = lease.failed, lease.task and lease.site or ''
-    lease.has_slot, lease.failed = nil, counted or report.failed == true or nil
-    call('HSET', key.leases, report.token, cmsgpack.pack(lease))
+    lease.has_slot, lease.failed = false, counted or report.failed == true
   end
   -- A turn or a lost lease has no site, so its delay could not be kept for the length of a run.
   local takes_over = report.delay_ms > host.delay_ms or (site ~= '' and report.delay_ms == host.delay_ms)
@@ -216,16 +231,8 @@ function hosts.free_slot(name, ended_at, is_expired)
   hosts.save(host)
 end
 
-local backlog = {}
-local function save_backlog()
-  for name, change in pairs(backlog) do
-    if change ~= 0 and tonumber(call('ZINCRBY', key.backlog, digits(change), name)) <= 0 then
-      call('ZREM', key.backlog, name)
-    end
-  end
-end
-
 function hosts.count_tasks(name, change)
-  backlog[name] = (backlog[name] or 0) + change
-  changed(backlog, save_backlog)
+  local host = hosts.load(name)
+  host.backlog = host.backlog + change
+  changed(host, write_host)
 end

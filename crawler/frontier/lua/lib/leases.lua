@@ -1,14 +1,65 @@
--- A lease once it is given: renewed, and then settled or expired. A token is `<random text>:<task id>`.
-local leases = {}
+-- A lease, from when it is given until it is settled or expires. A token is `<text of the call><number>:<task id>`.
+-- A pushed entry has no host, and a turn has no task. Nor has a lease whose task was reset.
+local leases, loaded_leases = {}, {}
+
+local function unpack_lease(token, packed)
+  local spider, task, site, host, is_turn, has_slot, failed, leased_at, last_at, expires_at = cmsgpack.unpack(packed)
+  return {token = token, spider = spider, task = task, site = site, host = host, is_turn = is_turn,
+    has_slot = has_slot, failed = failed, leased_at = leased_at, last_at = last_at, expires_at = expires_at}
+end
+
+local function write_lease(lease)
+  put(key.leases, lease.token, loaded_leases[lease.token] and cmsgpack.pack(lease.spider, lease.task, lease.site,
+    lease.host, lease.is_turn, lease.has_slot, lease.failed, lease.leased_at, lease.last_at, lease.expires_at))
+end
+
+-- Returns false if it is not held.
+function leases.load(token)
+  if loaded_leases[token] == nil then
+    local packed = call('HGET', key.leases, token)
+    loaded_leases[token] = packed and unpack_lease(token, packed)
+  end
+  return loaded_leases[token]
+end
+
+-- From what HGETALL or HSCAN gave, before any lease is loaded.
+function leases.load_all(entries)
+  local all = {}
+  for i = 1, #entries, 2 do
+    local lease = unpack_lease(entries[i], entries[i + 1])
+    all[#all + 1], loaded_leases[lease.token] = lease, lease
+  end
+  return all
+end
+
+function leases.save(lease)
+  changed(lease, write_lease)
+end
+
+local function extend(lease)
+  lease.expires_at = min(now + policy.lease_ms, lease.last_at)
+  leases.save(lease)
+  if lease.expires_at < first_expiry_at then
+    first_expiry_at = lease.expires_at
+    call('HSET', key.meta, 'expiry_at', first_expiry_at)
+  end
+end
+
+function leases.create(token, spider, task, host)
+  loaded_leases[token] = {token = token, spider = spider.name, task = task and task.id, site = task and task.site or '',
+    host = host and host.name, is_turn = not task, has_slot = host and true, failed = false, leased_at = now,
+    last_at = now + policy.max_lease_ms}
+  extend(loaded_leases[token])
+end
 
 local function set_blame(task, blame)
   task.blame = blame
   task.suspect_at = #blame >= policy.alone_after and (task.suspect_at or now)
 end
 
-local function drop(token, lease, ended_at, is_expired)
-  call('HDEL', key.leases, token)
-  call('ZREM', key.expiries, token)
+local function drop(lease, ended_at, is_expired)
+  loaded_leases[lease.token] = false
+  leases.save(lease)
   if lease.has_slot then
     hosts.free_slot(lease.host, ended_at, is_expired)
   end
@@ -18,26 +69,50 @@ local function drop(token, lease, ended_at, is_expired)
   end
 end
 
+local function expire(lease)
+  drop(lease, lease.expires_at, true)
+  if not lease.task then
+    return
+  end
+  local spider = load_spider(lease.spider)
+  local task = tasks.load(spider, lease.task)
+  if lease.leased_at >= (tonumber(call('HGET', key.meta, 'outage_at')) or 0) then
+    task.blame[#task.blame + 1] = lease.expires_at >= lease.last_at and TOO_OLD or lease.token
+  end
+  set_blame(task, task.blame)
+  if #task.blame < policy.max_expiries then
+    tasks.put_back(spider, task)
+  else
+    dead.bury(spider, task, (EXPIRED_CAUSE:gsub('{}', #task.blame)))
+  end
+end
+
 -- Returns expired leases of every spider: a dead node of one may hold a slot that another needs.
+-- Nodes renew early, so all leases are looked through about once in a lease's length. That costs less than an index.
 function leases.expire()
-  local expired = call('ZRANGEBYSCORE', key.expiries, '-inf', now, 'WITHSCORES')
-  for i = 1, #expired, 2 do
-    local token, expires_at = expired[i], tonumber(expired[i + 1])
-    local lease = read(key.leases, token)
-    drop(token, lease, expires_at, true)
-    if lease.task then
-      local spider = load_spider(lease.spider)
-      local task = tasks.load(spider, lease.task)
-      if lease.leased_at >= (tonumber(call('HGET', key.meta, 'outage_at')) or 0) then
-        task.blame[#task.blame + 1] = expires_at >= lease.last_at and TOO_OLD or token
-      end
-      set_blame(task, task.blame)
-      if #task.blame < policy.max_expiries then
-        tasks.put_back(spider, task)
-      else
-        dead.bury(spider, task, (EXPIRED_CAUSE:gsub('{}', #task.blame)))
-      end
+  if now < first_expiry_at then
+    return
+  end
+  local all = leases.load_all(call('HGETALL', key.leases))
+  table.sort(all, function(one, other) return one.expires_at < other.expires_at end)
+  for _, lease in ipairs(all) do
+    if lease.expires_at > now then
+      first_expiry_at = lease.expires_at
+      return call('HSET', key.meta, 'expiry_at', first_expiry_at)
     end
+    expire(lease)
+  end
+  first_expiry_at = math.huge
+  call('HDEL', key.meta, 'expiry_at')
+end
+
+-- `report` has the fields of a DownloadEnd.
+function leases.end_download(spider, report)
+  local lease = leases.load(report.token)
+  lease = lease and lease.host == report.host and lease
+  hosts.end_download(spider, report, lease)
+  if lease then
+    leases.save(lease)
   end
 end
 
@@ -61,12 +136,12 @@ local function forgive(spider, token)
 end
 
 function leases.renew(spider, token)
-  local lease = read(key.leases, token)
-  if not (lease and (lease.task or lease.turn)) then
+  local lease = leases.load(token)
+  if not (lease and (lease.task or lease.is_turn)) then
     forgive(spider, token)
     return false
   end
-  call('ZADD', key.expiries, min(now + policy.lease_ms, lease.last_at), token)
+  extend(lease)
   return true
 end
 
@@ -93,13 +168,13 @@ end
 -- Returns an Outcome, and what `runs.add` says of the links.
 function leases.settle(asker, settlement, has_room)
   local token = settlement.token
-  local lease = read(key.leases, token)
+  local lease = leases.load(token)
   if not lease then
     forgive(asker, token)
     return LOST, ''
   elseif not lease.task then
-    drop(token, lease, now_up)
-    return lease.turn and DONE or LOST, ''
+    drop(lease, now_up)
+    return lease.is_turn and DONE or LOST, ''
   end
   local spider, added = load_spider(lease.spider), ''
   local task = tasks.load(spider, lease.task)
@@ -111,11 +186,11 @@ function leases.settle(asker, settlement, has_room)
     added = runs.add(run, links, has_room, task.staleness, settlement.fresh, settlement.redirect)
     if not added then
       lease.last_at = now + policy.max_lease_ms -- Waiting for room is not the task's fault.
-      call('HSET', key.leases, token, cmsgpack.pack(lease))
+      leases.save(lease)
       return FULL, ''
     end
   end
-  drop(token, lease, now_up)
+  drop(lease, now_up)
   end_task(spider, task, settlement)
   return DONE, added
 end

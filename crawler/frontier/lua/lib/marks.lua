@@ -4,13 +4,15 @@ local marks = {}
 
 local MARKS_PER_BUCKET = 96 -- On average. Those next to be split hold twice as many.
 local MIDDLE_S = 2400000000 -- Counted from here, time and kind fit 32 bits until 2068, and take 64 after.
+local lifetime_s = max(policy.seen_ttl_s, policy.listing_ttl_s)
+local lifetime_name = digits(lifetime_s)
 
 local function hash_of(fingerprint)
   return tonumber(fingerprint:sub(-12))
 end
 
 local function bucket_key(spider, index)
-  return string.format('%s%s:%d', key.seen, spider.tag, index) -- `..` would format the index as a double.
+  return string.format('%s%d', spider.key.seen, index) -- `..` would format the index as a double.
 end
 
 -- `span` is the least power of two that is not below the number of buckets.
@@ -80,9 +82,8 @@ end
 
 -- Tells the sweep that this node writes marks, or relies on them, as of `marked_s`. Call it before `write`.
 function marks.keep(spider, marked_s)
-  local state, keep_s = change_spider(spider), max(policy.seen_ttl_s, policy.listing_ttl_s)
-  local name = digits(keep_s)
-  state.lifetimes[name] = max(state.lifetimes[name] or 0, marked_s + keep_s)
+  local state = change_spider(spider)
+  state.lifetimes[lifetime_name] = max(state.lifetimes[lifetime_name] or 0, marked_s + lifetime_s)
   state.oldest_s = min(state.oldest_s or now_s, now_s)
 end
 

@@ -5,20 +5,22 @@ local runs = {}
 local NEW, KNOWN_LISTING, UNMARKED = 'new', 'known listing', 'unmarked'
 
 local function starts_key(spider, site)
-  return key.starts .. spider.tag .. ':' .. site
+  return spider.key.starts .. site
 end
 
 local function save_run(run)
-  local tag, state = run.spider.tag, run.state
-  call('HSET', key.sites .. tag, run.site, cmsgpack.pack(state))
-  call('ZADD', key.barren .. tag, 0 - state.pages_since_item, run.site)
+  local keys, state = run.spider.key, run.state
+  put(keys.sites, run.site, cmsgpack.pack(state))
+  if run.is_unlisted or state.pages_since_item ~= run.stored_pages_since_item then
+    call('ZADD', keys.barren, digits(-state.pages_since_item), run.site)
+  end
   if state.pending == 0 then
-    call('ZREM', key.runs .. tag, run.site)
-    call('ZADD', key.idle .. tag, digits(max(state.start_s, state.marked_s)), run.site)
+    call('ZREM', keys.runs, run.site)
+    call('ZADD', keys.idle, digits(max(state.start_s, state.marked_s)), run.site)
     call('UNLINK', starts_key(run.spider, run.site))
   elseif run.is_unlisted then
-    call('ZADD', key.runs .. tag, digits(state.start_s), run.site)
-    call('ZREM', key.idle .. tag, run.site)
+    call('ZADD', keys.runs, digits(state.start_s), run.site)
+    call('ZREM', keys.idle, run.site)
   end
 end
 
@@ -33,15 +35,22 @@ function runs.move_start(run, since_s)
   marks.keep(run.spider, state.start_s)
 end
 
+local function load_run(spider, site)
+  if not spider.runs[site] then
+    local state = read(spider.key.sites, site) or {pending = 0, marked_s = 0, pages_since_item = 0}
+    spider.runs[site] = {spider = spider, site = site, state = state, is_unlisted = state.pending == 0,
+      stored_pages_since_item = state.pages_since_item, is_entered = false}
+  end
+  return spider.runs[site]
+end
+
 -- The site's run, and whether it is new. A drained site begins one, unless it goes on under the same `since_s`.
 function runs.enter(spider, site, since_s)
-  local run = spider.runs[site]
-  if not run then
-    local state = read(key.sites .. spider.tag, site) or {pending = 0, marked_s = 0, pages_since_item = 0}
-    run = {spider = spider, site = site, state = state, is_unlisted = state.pending == 0}
-    spider.runs[site] = run
+  local run = load_run(spider, site)
+  if not run.is_entered then
+    run.is_entered = true
     changed(run, save_run)
-    marks.keep(spider, max(now_s, state.start_s or now_s))
+    marks.keep(spider, max(now_s, run.state.start_s or now_s))
   end
   local state = run.state
   local is_new = state.pending == 0 and (not since_s or since_s ~= state.start_s)
@@ -56,8 +65,14 @@ function runs.enter(spider, site, since_s)
 end
 
 function runs.start_of(spider, site)
-  local run = spider.runs[site]
-  return (run and run.state or read(key.sites .. spider.tag, site)).start_s
+  return load_run(spider, site).state.start_s or 0
+end
+
+-- The start under which to queue a link from a run of another partition. It joins a run in progress, or else carries
+-- its own run on. Starts only rise, so a site's crawl ends, however often each of its partitions drains meanwhile.
+function runs.joined_start(spider, site, other_start_s)
+  local state = load_run(spider, site).state
+  return state.pending > 0 and state.start_s or max(state.start_s or 0, other_start_s)
 end
 
 function runs.mark(run, fingerprint, kind)
@@ -67,8 +82,10 @@ function runs.mark(run, fingerprint, kind)
 end
 
 function runs.queue(run, links, staleness)
-  tasks.create(run.spider, run.site, links, staleness)
-  run.state.pending = run.state.pending + #links
+  if #links > 0 then
+    tasks.create(run.spider, run.site, links, staleness)
+    run.state.pending = run.state.pending + #links
+  end
 end
 
 local function judge_mark(run, fingerprint)
@@ -92,7 +109,7 @@ local function standing(run, link)
   if known == SEEN or known == SEEN_EARLIER then
     return known
   end
-  return call('HEXISTS', key.tasks .. run.spider.tag, link[FINGERPRINT]) == 1 and SEEN or known
+  return call('HEXISTS', run.spider.key.tasks, link[FINGERPRINT]) == 1 and SEEN or known
 end
 
 -- Queues the links of a page that has this staleness. Known listings go behind the others.

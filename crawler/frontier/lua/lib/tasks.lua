@@ -6,6 +6,7 @@ local tasks = {}
 -- A link is a task that is not stored yet, as a list of these.
 local FINGERPRINT, HOST, PAYLOAD, PRIORITY, FORCE, AGAIN = 1, 2, 3, 4, 5, 6
 local SERIAL_DIGITS = 11 -- A queue's member is the serial in hex, then the id, so that ties go oldest first.
+local MEMBER_FORM = '%0' .. SERIAL_DIGITS .. 'x'
 
 function tasks.pack(task)
   return cmsgpack.pack(task.serial, task.site, task.host, task.priority, task.forced, task.staleness, task.blame,
@@ -13,38 +14,40 @@ function tasks.pack(task)
 end
 
 function tasks.unpack(id, packed)
-  local task = {id = id, fingerprint = id:match('^[^#]*'), pushed = id:sub(1, 1) == 'p'}
-  task.serial, task.site, task.host, task.priority, task.forced, task.staleness, task.blame, task.suspect_at,
-    task.payload = cmsgpack.unpack(packed)
-  return task
+  local serial, site, host, priority, forced, staleness, blame, suspect_at, payload = cmsgpack.unpack(packed)
+  return {id = id, fingerprint = id:match('^[^#]*'), pushed = id:sub(1, 1) == 'p', serial = serial, site = site,
+    host = host, priority = priority, forced = forced, staleness = staleness, blame = blame, suspect_at = suspect_at,
+    payload = payload}
 end
 
 function tasks.load(spider, id)
-  local packed = call('HGET', key.tasks .. spider.tag, id)
+  local packed = call('HGET', spider.key.tasks, id)
   return packed and tasks.unpack(id, packed)
 end
 
 function tasks.save(spider, task)
-  call('HSET', key.tasks .. spider.tag, task.id, tasks.pack(task))
+  call('HSET', spider.key.tasks, task.id, tasks.pack(task))
+end
+
+local function member_of(serial, id)
+  return string.format(MEMBER_FORM, serial) .. id
 end
 
 -- Returns the task's queue, rank and member.
 function tasks.place(spider, task)
-  local queue = task.pushed and key.pushed .. spider.tag or queue_key(spider, task.host)
-  local member = string.format('%0' .. SERIAL_DIGITS .. 'x', task.serial) .. task.id
-  return queue, digits(task.suspect_at and SUSPECT_RANK or -task.priority), member
+  local queue = task.pushed and spider.key.pushed or queue_key(spider, task.host)
+  return queue, digits(task.suspect_at and SUSPECT_RANK or -task.priority), member_of(task.serial, task.id)
 end
 
-function tasks.first(spider, queue, least_rank)
-  local member = call('ZRANGEBYSCORE', queue, digits(least_rank), 'inf', 'LIMIT', '0', '1')[1]
-  return member and tasks.load(spider, member:sub(SERIAL_DIGITS + 1))
+function tasks.of_member(spider, member)
+  return tasks.load(spider, member:sub(SERIAL_DIGITS + 1))
 end
 
 -- Whether the host is really due is found out when a node comes for it.
 local function announce(spider, host, is_urgent)
-  call('ZADD', key.due .. spider.tag, 'NX', digits(now), host)
+  call('ZADD', spider.key.due, 'NX', digits(now), host)
   if is_urgent then
-    call('ZADD', key.urgent .. spider.tag, 'NX', digits(now), host)
+    call('ZADD', spider.key.urgent, 'NX', digits(now), host)
   end
 end
 
@@ -73,7 +76,7 @@ end
 function tasks.put_back(spider, task, wait_ms)
   tasks.save(spider, task)
   if wait_ms and wait_ms > 0 then
-    call('ZADD', key.waiting .. spider.tag, now_up + wait_ms, task.id)
+    call('ZADD', spider.key.waiting, now_up + wait_ms, task.id)
   else
     enqueue(spider, task)
   end
@@ -82,39 +85,42 @@ function tasks.put_back(spider, task, wait_ms)
   end
 end
 
+-- Returns when the next retry is ready.
 function tasks.wake_retries(spider)
-  local ready = due_members(key.waiting .. spider.tag, now, MOST_STEPS)
+  local ready_at = first_score(spider.key.waiting) or math.huge
+  if ready_at > now then
+    return ready_at
+  end
+  local ready = due_members(spider.key.waiting, now, MOST_STEPS)
   for _, id in ipairs(ready) do
     enqueue(spider, tasks.load(spider, id))
   end
-  call_with('ZREM', key.waiting .. spider.tag, ready)
+  call_with('ZREM', spider.key.waiting, ready)
+  return first_score(spider.key.waiting) or math.huge
 end
 
 -- Queues links, with a few commands for all of them.
 -- A link with `twin` set shares its fingerprint with a pending task.
 function tasks.create(spider, site, links, staleness)
-  local state, records, by_host, is_urgent = change_spider(spider), {}, {}, {}
-  local task = {site = site, staleness = staleness, blame = {}, suspect_at = false}
+  local state, records, by_host, is_urgent, no_blame = change_spider(spider), {}, {}, {}, {}
   for i, link in ipairs(links) do
-    state.serial = state.serial + 1
-    task.serial, task.id, task.host = state.serial, link[FINGERPRINT], link[HOST]
-    task.payload, task.priority, task.forced = link[PAYLOAD], link[PRIORITY], link[FORCE]
-    if task.forced or link.twin then
-      task.id = task.id .. '#' .. state.serial
+    local serial, id, host, priority = state.serial + i, link[FINGERPRINT], link[HOST], link[PRIORITY]
+    if link[FORCE] or link.twin then
+      id = id .. '#' .. serial
     end
-    is_urgent[task.host] = is_urgent[task.host] or task.priority >= URGENT
-    records[2 * i - 1], records[2 * i] = task.id, tasks.pack(task)
-    local members = by_host[task.host] or {}
-    local _, rank, member = tasks.place(spider, task)
-    by_host[task.host], members[#members + 1], members[#members + 2] = members, rank, member
+    is_urgent[host] = is_urgent[host] or priority >= URGENT
+    records[2 * i - 1] = id
+    records[2 * i] = cmsgpack.pack(serial, site, host, priority, link[FORCE], staleness, no_blame, false, link[PAYLOAD])
+    local members = by_host[host] or {}
+    by_host[host], members[#members + 1], members[#members + 2] = members, digits(-priority), member_of(serial, id)
   end
-  call_with('HSET', key.tasks .. spider.tag, records)
+  call_with('HSET', spider.key.tasks, records)
   for host, members in pairs(by_host) do
     call_with('ZADD', queue_key(spider, host), members)
     announce(spider, host, is_urgent[host])
     hosts.count_tasks(host, #members / 2)
   end
-  state.pending = state.pending + #links
+  state.serial, state.pending = state.serial + #links, state.pending + #links
 end
 
 function tasks.create_pushed(spider, entry)
@@ -123,5 +129,4 @@ function tasks.create_pushed(spider, entry)
   local task = {id = 'p' .. state.serial, serial = state.serial, pushed = true, site = '', host = '', priority = 0,
     forced = true, staleness = 0, blame = {}, suspect_at = false, payload = entry}
   tasks.put_back(spider, task)
-  return task
 end

@@ -1,0 +1,184 @@
+"""One exchange of a node, over all partitions. With one partition it is one call.
+
+With several, each is first told its share of the report, and then those that have due hosts are asked for
+leases, one after the other. A node remembers what each partition last said, and so need not ask them all.
+"""
+
+import math
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from shardcrawl.crawler.frontier.base import Lease, Outcome, Reply, Report, Settled
+from shardcrawl.crawler.frontier.redis import partitions, wire
+from shardcrawl.crawler.frontier.redis.client import Client
+from shardcrawl.crawler.frontier.redis.forwarding import forward_links
+
+# For how long a partition's word is trusted. A node that got all that it asked for can do with older news.
+TRUST_MS = 100
+SATED_TRUST_MS = 1000
+
+
+class _View(NamedTuple):
+    """What a partition last said. Times are on the node's stopwatch."""
+
+    heard_at: float = -math.inf
+    due_at: float = math.inf
+    urgent_at: float = math.inf
+    pending: int = 0
+    serial: int = 0  # How many tasks it has ever queued.
+    generation: str = ""
+    epoch: str = ""
+    outages: int = 0  # How many outages the node had met when it last spoke there.
+
+
+@dataclass(slots=True)
+class _Hand:
+    """What the partitions have given in this exchange."""
+
+    report: Report
+    tags: Sequence[str]
+    now: float
+    holding: int
+    leases: list[Lease] = field(default_factory=list)
+    turns: list[Lease] = field(default_factory=list)
+    lost: set[str] = field(default_factory=set)
+    turn_at: float = math.inf  # When a turn that was refused may be given.
+    is_held_back: bool = False
+    is_closed: bool = False
+
+
+class Exchanger:
+    """For one spider."""
+
+    def __init__(self, client: Client, spider: str) -> None:
+        self._client = client
+        self._spider = spider
+        self._views: dict[str, _View] = {}
+        self._epoch = ""
+        self._is_sated = False
+
+    def doubt(self, tags: Iterable[str]) -> None:
+        """These partitions have changed, so the next exchange asks them."""
+        for tag in self._views.keys() & tags:
+            self._views[tag] = self._views[tag]._replace(heard_at=-math.inf)
+
+    def exchange(self, report: Report, tags: Sequence[str]) -> Reply:
+        """`tags` are the hosts' partitions, and then those that hold start URLs."""
+        hand = _Hand(report, tags, self._client.stopwatch(), report.holding)
+        pages = forward_links(self._client, self._spider, report.settled, tags, self.doubt)
+        shares = self._split(report, tags)
+        sent = [page for page in pages if not page.is_full]
+        hand.holding += len(pages) - len(sent)
+        for page in sent:
+            shares[page.tag].setdefault("settled", []).append(page.encoded)
+            if mark := report.store_mark:
+                shares[page.tag]["store_mark"] = (str(mark.last_id), mark.position)
+        if len(tags) == 1:
+            shares[tags[0]] |= {"want": report.want, "holding": hand.holding}
+
+        counts, trust_ms = self._counts(), SATED_TRUST_MS if self._is_sated else TRUST_MS
+        shares = {
+            tag: share
+            for tag, share in shares.items()
+            if share or hand.now - self._views.get(tag, _View()).heard_at >= trust_ms
+        }
+        outcomes = {tag: iter(reply["settled"]) for tag, reply in self._ask(hand, shares).items()}
+        results = [
+            (Outcome.FULL, "") if page.is_full else page.result(*next(outcomes[page.tag])) for page in pages
+        ]
+        if len(tags) > 1:
+            hand.holding = report.holding + sum(outcome is Outcome.FULL for outcome, _ in results)
+            self._deal(hand)
+            self._confirm_the_end(hand, counts if len(shares) == len(tags) else None)
+        return self._reply(hand, results)
+
+    def _split(self, report: Report, tags: Sequence[str]) -> dict[str, dict[str, Any]]:
+        shares: dict[str, dict[str, Any]] = {tag: {} for tag in tags}
+        host_tags = self._client.tags
+        for end in report.ended:
+            shares[partitions.tag_of(end.host, host_tags)].setdefault("ended", []).append(
+                wire.encode_end(end)
+            )
+        for host in report.turns:
+            shares[partitions.tag_of(host, host_tags)].setdefault("turns", []).append(host)
+        for token in report.renew:
+            shares[partitions.tag_in(token, tags)].setdefault("renew", []).append(token)
+        if report.store_mark and not report.settled:
+            shares[tags[0]]["store_mark"] = (str(report.store_mark.last_id), report.store_mark.position)
+        return shares
+
+    def _deal(self, hand: _Hand) -> None:
+        """Urgent tasks first. The partition that has been due the longest gives all it can, in one call."""
+        for is_urgent in (True, False):
+            times = {tag: view.urgent_at if is_urgent else view.due_at for tag, view in self._views.items()}
+            for tag in sorted(times, key=times.__getitem__):
+                want, holding = hand.report.want - len(hand.leases), hand.holding + len(hand.leases)
+                if want and times[tag] <= hand.now and not hand.is_closed:
+                    self._ask(hand, {tag: {"want": want, "holding": holding, "only_urgent": is_urgent}})
+        if hand.report.want:
+            self._is_sated = len(hand.leases) == hand.report.want
+
+    def _confirm_the_end(self, hand: _Hand, earlier: list[tuple[int, int]] | None) -> None:
+        """Partitions are counted one by one, and a page may move its links from the last to the first.
+
+        So the crawl is over only if two whole counts in a row find nothing pending and nothing newly queued.
+        """
+        while not any(view.pending for view in self._views.values()) and self._counts() != earlier:
+            earlier = self._counts()
+            self._ask(hand, {tag: {} for tag in hand.tags})
+
+    def _counts(self) -> list[tuple[int, int]]:
+        return [(view.pending, view.serial) for view in self._views.values()]
+
+    def _ask(self, hand: _Hand, shares: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        client, pushed = self._client, hand.report.pushed
+        for tag, share in shares.items():
+            share["spider"] = self._spider
+            if self._views.get(tag, _View()).outages != client.outages:
+                share["outage"] = True
+            if pushed and tag == client.tag_of_key(pushed.name):
+                share["pushed"] = {"name": pushed.name, "type": pushed.type}
+        replies = client.run_each("exchange", shares)
+        for tag, reply in replies.items():
+            self._remember(tag, reply, hand.now)
+            hand.leases += [wire.decode_lease(*fields) for fields in reply["leases"]]
+            hand.turns += [wire.decode_lease(*fields) for fields in reply["turns"]]
+            hand.lost.update(reply["lost"])
+            hand.turn_at = min(hand.turn_at, hand.now + reply.get("turn_in_ms", math.inf))
+            hand.is_held_back |= reply.get("held_back", False)
+            hand.is_closed |= reply.get("closed", False)
+        return replies
+
+    def _remember(self, tag: str, reply: dict[str, Any], now: float) -> None:
+        epoch = self._views.get(tag, _View()).epoch
+        if epoch and reply["epoch"] != epoch:
+            self.doubt(list(self._views))
+            self._epoch = reply["epoch"] or secrets.token_hex(6)
+        self._epoch = self._epoch or reply["epoch"]
+        self._views[tag] = _View(
+            heard_at=now,
+            due_at=now + reply.get("due_in_ms", math.inf),
+            urgent_at=now + reply.get("urgent_in_ms", math.inf),
+            pending=reply["pending"],
+            serial=reply["serial"],
+            generation=self._client.session(tag) + reply["generation"],
+            epoch=reply["epoch"],
+            outages=self._client.outages,
+        )
+
+    def _reply(self, hand: _Hand, results: list[tuple[Outcome, str]]) -> Reply:
+        views = self._views.values()
+        due_in_ms = min(hand.turn_at, *(view.due_at for view in views)) - hand.now
+        is_known = due_in_ms < math.inf and not hand.is_held_back
+        return Reply(
+            settled=[Settled(outcome, wire.decode_added(added)) for outcome, added in results],
+            lost=[token for token in hand.report.renew if token in hand.lost],
+            leases=hand.turns + hand.leases,
+            pending=sum(view.pending for view in views),
+            next_due_ms=max(round(due_in_ms), 0) if is_known else None,
+            generation="".join(view.generation for view in views),
+            epoch=self._epoch,
+            earlier=[wire.decode_earlier(added) for _, added in results],
+        )
