@@ -1,18 +1,25 @@
 """How shardcrawl scales: with more nodes, with a longer crawl, and what a page costs Redis and MariaDB.
 
-python -m benchmarks.scaling [--parts nodes memory] [--slow-pages 3000] [--pages 200000]
+python -m benchmarks.scaling [--parts nodes memory redis] [--slow-pages 3000] [--pages 200000]
+
+The part `redis` runs one busy node on one server and on a cluster of three. With `--release`, the folder of a
+checkout of 3dd67e4, it runs that too. All run at the same time, so that they meet the same machine.
 """
 
 import argparse
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from benchmarks.crawl import lineup
 from benchmarks.crawl.contenders.job import Job
 from benchmarks.crawl.report import markdown
 from benchmarks.crawl.server import WebServer
 from benchmarks.crawl.trial import job_for, memory_mb, workplace
+from tests.support.redis_groups import RedisCluster
 from tests.support.servers import MysqlServer, RedisServer
 
 SLOW_WAIT_S = 0.2
@@ -26,8 +33,8 @@ class Crawl:
     span_s: float  # From the first request to the last reply.
     wall_s: float  # From the nodes' start to the last exit.
     node_cpu_s: float
-    redis_cpu_s: float
     mysql_cpu_s: float
+    redis_cpus_s: list[float]  # Of each server.
     memory: list[tuple[int, float, float]]  # Pages fetched, and the first node's MB then and at its peak.
 
     @property
@@ -41,22 +48,33 @@ def children_cpu_s() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def crawl(options: argparse.Namespace, pages: int, nodes: int, concurrency: int, wait_s: float) -> Crawl:
+def crawl(
+    options: argparse.Namespace,
+    pages: int,
+    nodes: int = 1,
+    concurrency: int = Job.concurrency,
+    wait_s: float = 0,
+    frontier: type[RedisServer | RedisCluster] = RedisServer,
+    release: Path | None = None,
+) -> Crawl:
     """Crawl the generated blog, and check that exactly its posts were stored."""
     with (
         WebServer("blog", pages, options.hosts, wait_s) as web,
-        RedisServer() as redis,
+        frontier() as redis,
         MysqlServer() as mysql,
         workplace() as cli,
     ):
         job = job_for(web.workload, redis.url, mysql.new_database())
         job.concurrency = concurrency
         settings = [f"MAX_NODES_PER_MACHINE={nodes}", *options.settings]
-        meters = (children_cpu_s, redis.cpu_seconds, mysql.cpu_seconds)
+        command = lineup.command_for(lineup.OURS, job, cli.folder, settings)
+        if release:
+            cli.env["PYTHONPATH"] = str(release.resolve())
+            command[command.index("shardcrawl.crawler.cli")] = "crawler.cli"
+        servers = [mysql, *getattr(redis, "primaries", [redis])]
+        meters = [children_cpu_s, *(server.cpu_seconds for server in servers)]
         before, began = [meter() for meter in meters], time.monotonic()
-        started = [
-            cli.spawn(lineup.command_for(lineup.OURS, job, cli.folder, settings)) for _ in range(nodes)
-        ]
+        started = [cli.spawn(command) for _ in range(nodes)]
         memory = []
         while None in [node.returncode for node in started]:
             if started[0].process.returncode is None and (now_mb := memory_mb(started[0])):
@@ -71,7 +89,9 @@ def crawl(options: argparse.Namespace, pages: int, nodes: int, concurrency: int,
         if sorted(row[:2] for row in rows) != sorted(expected):
             raise SystemExit(f"The {len(rows):,} rows that were stored are not the {len(expected):,} posts.")
         log = web.log()
-        return Crawl(nodes, log["distinct"], log["last"] - log["first"], wall_s, *cpu_s, memory)
+        return Crawl(
+            nodes, log["distinct"], log["last"] - log["first"], wall_s, *cpu_s[:2], cpu_s[2:], memory
+        )
 
 
 def nodes_table(crawls: list[Crawl], concurrency: int) -> str:
@@ -107,7 +127,7 @@ def capacity_table(crawls: dict[str, Crawl]) -> str:
     for name, each in crawls.items():
         # A node that waits for no host is as fast as its core allows.
         node_rate = each.pages / each.node_cpu_s if each.nodes == 1 else each.rate / each.nodes
-        cpu_s = (each.node_cpu_s, each.redis_cpu_s, each.mysql_cpu_s)
+        cpu_s = (each.node_cpu_s, sum(each.redis_cpus_s), each.mysql_cpu_s)
         rows.append(
             [
                 name,
@@ -120,15 +140,30 @@ def capacity_table(crawls: dict[str, Crawl]) -> str:
     return markdown(head.split(","), rows)
 
 
+def redis_table(options: argparse.Namespace) -> str:
+    cases: dict[str, dict[str, Any]] = {"One server": {}, "Cluster of three": {"frontier": RedisCluster}}
+    if options.release:
+        cases["3dd67e4, one server"] = {"release": options.release}
+    with ThreadPoolExecutor(len(cases)) as pool:
+        crawls = list(pool.map(lambda case: crawl(options, options.pages, **case), cases.values()))
+    one_server_ms = 1000 * crawls[0].redis_cpus_s[0] / crawls[0].pages
+    rows = []
+    for name, each in zip(cases, crawls, strict=True):
+        costs_ms = sorted((1000 * seconds / each.pages for seconds in each.redis_cpus_s), reverse=True)
+        rows.append([name, " + ".join(f"{ms:.3f}" for ms in costs_ms), f"{costs_ms[0] / one_server_ms:.2f}"])
+    return markdown(["Frontier", "Redis CPU a page, ms", "The busiest server ÷ one server"], rows)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
-    add("--parts", nargs="+", choices=["nodes", "memory"], default=["nodes", "memory"])
+    add("--parts", nargs="+", choices=["nodes", "memory", "redis"], default=["nodes", "memory"])
     add("--nodes", type=int, default=4, help="to compare with one (%(default)s)")
     add("--concurrency", type=int, default=4, help="of a node on slow hosts (%(default)s)")
     add("--slow-pages", type=int, default=3000, help="of the crawl of slow hosts (%(default)s)")
     add("--pages", type=int, default=20_000, help="of the crawl whose memory is watched (%(default)s)")
     add("--hosts", type=int, default=50, help="(%(default)s)")
+    add("--release", type=Path, help="a checkout of 3dd67e4, for the part `redis`")
     add("-s", dest="settings", action="append", default=[], metavar="NAME=VALUE", help="for shardcrawl")
     options = parser.parse_args(arguments)
     if not 1 <= options.hosts <= 250 or min(options.pages, options.slow_pages) < 2 * options.hosts:
@@ -145,9 +180,12 @@ def main(arguments: list[str] | None = None) -> None:
         costs["slow hosts"] = crawls[-1]
         print(nodes_table(crawls, options.concurrency), end="\n\n", flush=True)
     if "memory" in options.parts:
-        costs["full speed"] = crawl(options, options.pages, 1, Job.concurrency, 0)
+        costs["full speed"] = crawl(options, options.pages)
         print(memory_table(costs["full speed"]), end="\n\n")
-    print(capacity_table(costs))
+    if costs:
+        print(capacity_table(costs), end="\n\n")
+    if "redis" in options.parts:
+        print(redis_table(options))
 
 
 if __name__ == "__main__":

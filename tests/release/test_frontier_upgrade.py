@@ -41,7 +41,9 @@ def test_a_half_done_frontier_goes_on_after_a_killed_migration_and_a_race(old, f
         assert [(each.queued, each.leased) for each in before.spiders] == [(0, 0), (2, 1)]
         if frontier_url:
             with redis.Redis.from_url(frontier_url) as client:
-                assert client.eval(migration(MIGRATIONS[0]), 2, "shardcrawl:meta", "shardcrawl:probe", "") == 1
+                assert (
+                    client.eval(migration(MIGRATIONS[0]), 2, "shardcrawl:meta", "shardcrawl:probe", "") == 1
+                )
         with ThreadPoolExecutor(4) as pool:
             node, *_ = pool.map(lambda _: backend.node(), range(4))
         assert node.frontier.status() == before

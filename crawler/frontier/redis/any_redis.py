@@ -15,7 +15,7 @@ class AnyRedis(redis.Redis):
         sentinel_options = options.pop("sentinel_kwargs", {})
         if not (group := read_group(url)):
             return redis.Redis.from_url(url, **options)
-        options |= parse_url(group.primary_url)
+        options |= parse_url(group.primary_url)  # type: ignore[no-untyped-call]
         options["ssl"] = bool(options.pop("connection_class", None))
         for name in ("host", "port", "retry_on_timeout"):
             options.pop(name, None)
@@ -23,4 +23,5 @@ class AnyRedis(redis.Redis):
             sentinel = redis.Sentinel(group.seeds, sentinel_kwargs=sentinel_options)
             return sentinel.master_for(group.service, **options)
         options.pop("db", None)
-        return redis.RedisCluster(startup_nodes=[ClusterNode(*seed) for seed in group.seeds], **options)
+        seeds = [ClusterNode(*seed) for seed in group.seeds]  # type: ignore[no-untyped-call]
+        return redis.RedisCluster(startup_nodes=seeds, **options)

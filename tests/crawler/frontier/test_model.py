@@ -301,7 +301,7 @@ class Driver:
         self.clock, self.model, self.random = backend.clock, Model(backend.clock), random.Random(seed)
         self.given = defaultdict(list)
         self.met = Counter()
-        # A cluster keeps a run for each partition. So there a site stays on one host, as the `site` spider's do.
+        # A cluster keeps a run for each partition. So there a site stays on one host.
         self.has_partitions = "cluster" in backend.url
 
     def task(self, number):

@@ -65,7 +65,7 @@ def test_a_clock_that_is_set_changes_no_gap_or_lease_and_each_node_says_so(
 ):
     other = backend.node()
     node.add(task(1), task(2), task(3, "b"))
-    first, held = node.lease()
+    first, held = sorted(node.lease(), key=lambda lease: lease.host)
     node.end(first, 3000)
     clock.advance(400)
     clock.set(by_ms)
