@@ -12,7 +12,7 @@ from shardcrawl.crawler.cli.bar import progress_bar
 from shardcrawl.crawler.extract.urls import canonical
 from shardcrawl.crawler.frontier import open_frontier
 from shardcrawl.crawler.frontier.base import Frontier
-from shardcrawl.crawler.frontier.naming import fingerprint
+from shardcrawl.crawler.frontier.naming import clock_of, fingerprint
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.moments import iso
@@ -44,7 +44,8 @@ def run_load(
 
 
 def _mark_seen(frontier: Frontier, urls: Sequence[str]) -> None:
-    frontier.mark_seen("site", [fingerprint(url) for url in map(canonical, urls) if url])
+    kept = [url for url in map(canonical, urls) if url]
+    frontier.mark_seen("site", [fingerprint(url) for url in kept], [clock_of(url) for url in kept])
 
 
 def _counts(report: LoadReport) -> str:
