@@ -57,6 +57,8 @@ class Placer:
         repeats = [first] if record.variant else [*self._posts.at(record.key.sha1), first]
         for version in repeats:
             if self._is_known_at(version, record.url) and not _are_dated_exports(version, record):
+                if self._is_another_week(version, record, repeats):
+                    return self._part_from(version, record)
                 return self._seen(version, record, at_new_url=False)
         same = _same_post(self._posts, repeats, record)
         if same:
@@ -66,6 +68,25 @@ class Placer:
         if outcome.id:
             self._posts.add_alias(record.key.sha1, outcome.id)
         return outcome
+
+    def _is_another_week(self, version: Version, record: Record, repeats: list[Version]) -> bool:
+        """True for a page that was taken for a sighting only because the row had no date yet."""
+        known, published = version.details, record.published_at
+        if not (published and known.published_at and record.source == known.source == PAGE):
+            return False
+        is_sighting = (url_hash(record.url), known.post_id) in self._posts.sighted
+        if not is_sighting or known.is_erased or version.site != site_hash(record.url):
+            return False
+        times = [row.details.published_at for row in repeats if row.details.published_at]
+        is_apart = all(likeness.gap(time, published) > likeness.REPEAT_GAP for time in times)
+        return is_apart and published_text(published) not in (row.details.variant for row in repeats)
+
+    def _part_from(self, version: Version, record: Record) -> Outcome:
+        assert record.published_at
+        self._posts.unsight(url_hash(record.url), version.details.post_id)
+        week = self._new_row(record.changed(variant=published_text(record.published_at)), None)
+        self._posts.add_alias(record.key.sha1, week.details.id)
+        return Outcome("new", week.details.id)
 
     def replace(self, leader: Version, record: Record) -> None:
         """Make the record the leading row of that post, whatever other posts hold its key."""

@@ -84,6 +84,18 @@ STORIES = {
         "new sighting new new sighting",
         ["Links /1 /2", "Links /3", "Notes /4 /5"],
     ),
+    "a week that was taken for a sighting is parted from it once both have their dates": (
+        lambda: [
+            entry("Links", "/1"),
+            page("Links", "/2", NEXT_WEEK),
+            page("Links", "/1", MONDAY),
+            page("Links", "/2", NEXT_WEEK),
+            page("Links", "/2", NEXT_WEEK),
+            page("Links!", "/2", NEXT_WEEK),
+        ],
+        "new sighting duplicate new duplicate version",
+        ["Links /1", "Links! /2"],
+    ),
     "another post has the title that this one had at first": (
         lambda: [page("Untitled", "/1"), page("Tides", "/1"), page("Untitled", "/2"), page("Moon", "/2")],
         "new version sighting new",
