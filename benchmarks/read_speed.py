@@ -1,15 +1,22 @@
 """CPU time of `read`, and how it grows with a page's size and depth.
 
-python -m benchmarks.read_speed [--size 2000] [--manual /usr/share/doc/python3.11/html]
+python -m benchmarks.read_speed [--size 2000] [--pages FOLDER] [--release CHECKOUT]
+
+`--pages` is a folder of labelled pages. With `--release`, that checkout reads each page in turn too.
 """
 
 import argparse
 import gzip
+import importlib
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from benchmarks.crawl.blog import Blog
 from shardcrawl.crawler.extract import Headers, read
+from training.pages import load
 
 HTML = Headers("text/html")
 HEAD = "<title>Tides - Notes</title><h1>Tides</h1>"
@@ -48,43 +55,47 @@ SHAPES: dict[str, Callable[[int], str | bytes]] = {
 }
 
 
-def blog_post(number: int) -> bytes:
-    links = "".join(f'<li><a href="/post/{(number * 7 + i * 13) % 5000}">Post</a></li>' for i in range(100))
-    return (
-        f'<!doctype html><meta charset="utf-8"><title>Post {number} - Notes</title>'
-        f'<meta name="author" content="Ann Lee"><article><h1>Post {number}</h1>'
-        '<p class="byline">By Ann Lee</p>'
-        f"<p>{'Some words about the sea. ' * 40}</p></article><ul>{links}</ul>"
-    ).encode()
-
-
-def milliseconds(pages: list[tuple[bytes, str]], keep_all: bool = False) -> float:
+def milliseconds(page: tuple[bytes, str], reader: Callable[..., object] = read) -> float:
     start = time.process_time()
-    for body, url in pages:
-        read(body, url, HTML, keep_all=keep_all)
-    return 1000 * (time.process_time() - start) / len(pages)
+    reader(*page, HTML)
+    return 1000 * (time.process_time() - start)
+
+
+def compare(name: str, pages: list[tuple[bytes, str]], readers: dict[str, Callable[..., object]]) -> None:
+    """The readers take each page in turn, so a busy machine slows them alike."""
+    totals = dict.fromkeys(readers, 0.0)
+    for number, page in enumerate(pages):
+        for label in list(readers)[:: 1 if number % 2 else -1]:
+            totals[label] += milliseconds(page, readers[label])
+    means = (f"{label} {total / len(pages):.2f}" for label, total in totals.items())
+    print(f"{len(pages)} {name}, in ms a page: {', '.join(means)}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--size", type=int, default=2000, help="repeats in the smaller page of each shape")
-    parser.add_argument("--manual", type=Path, default=Path("/usr/share/doc/python3.11/html"))
+    parser.add_argument("--pages", type=Path)
+    parser.add_argument("--release", type=Path)
     args = parser.parse_args()
-    posts = [(blog_post(n), f"http://blog.example/post/{n}") for n in range(2000)]
-    print(f"blog posts with 100 links: {milliseconds(posts):.2f} ms a page")
-    paths = sorted(args.manual.rglob("*.html"))
-    if paths:
-        manual = [
-            (path.read_bytes(), f"http://docs.example/{path.relative_to(args.manual)}") for path in paths
-        ]
-        print(f"{len(manual)} pages of {args.manual}: {milliseconds(manual, keep_all=True):.2f} ms a page")
+    readers: dict[str, Callable[..., object]] = {"now": read}
+    if args.release:
+        sys.path.insert(0, str(args.release))
+        readers["release"] = importlib.import_module("crawler.extract").read
+    blog = Blog(pages=2000, hosts=4, port=80)
+    addresses = [(url, urlsplit(url)) for url in blog.urls()]
+    posts = [((blog.page(parts.hostname or "", parts.path) or "").encode(), url) for url, parts in addresses]
+    compare("pages of the crawl benchmark's blogs", posts, readers)
+    if args.pages:
+        compare("labelled pages", [(page.body, page.url) for page in load(args.pages)], readers)
+    if not args.size:
+        return
     print(f"\n{'shape':22}{args.size:>10}{args.size * 10:>10}  ratio")
     for name, make in SHAPES.items():
         times = []
         for size in (args.size, args.size * 10):
             made = make(size)
             page = (made if isinstance(made, bytes) else made.encode(), "http://a.example/p/1")
-            times.append(min(milliseconds([page]) for _ in range(3)))
+            times.append(min(milliseconds(page) for _ in range(3)))
         print(f"{name:22}{times[0]:7.1f} ms{times[1]:7.1f} ms{times[1] / times[0]:7.1f}")
 
 

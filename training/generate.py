@@ -59,6 +59,10 @@ class _Page:
         self.date_format = rng.choice(_DATE_FORMATS[self.language])
         self.moment = datetime(2015, 1, 1) + timedelta(minutes=rng.randrange(5_000_000))  # noqa: DTZ001
         self.site = self.words(2).title() + (rng.choice(["网", "的博客", "新闻网", "笔记"]) * self.is_chinese)
+        if self.is_chinese and rng.random() < 0.1:
+            self.site = self.words(1) + rng.choice(["大学", "大学物理学院", "市人民政府"])
+        elif rng.random() < 0.15:  # A motto follows the name.
+            self.site += f" - {self.words(4)}"
         self.editor = self.person()
         self.credited: dict[str, None] = {}
         self.shows_date = False
@@ -77,7 +81,9 @@ class _Page:
         )
         is_post = self.kind in ("post", "thread")
         host = (
-            self.site.replace(" ", "").lower() if self.site.isascii() and self.rng.random() < 0.4 else "host"
+            self.site.replace(" ", "").lower()
+            if self.site.isascii() and "-" not in self.site and self.rng.random() < 0.4
+            else "host"
         )
         label = {"file": f"made-{number}", "url": f"https://{host}.example{own.path}", "lang": self.language}
         label |= {"source": "generated", "encoding": "utf-8", "kind": "post" if is_post else "listing"}
@@ -90,7 +96,9 @@ class _Page:
         count = self.rng.choice([1, 1, 1, 2, 3])
         title = self.words(self.rng.choice([1, 2, 3, 4, 5, 6, 7, 9])).capitalize()
         title += self.rng.choice(["", "", "", f" {self.rng.randrange(999)}"])
-        if self.rng.random() < 0.08:
+        if self.rng.random() < 0.02:  # A post may well be called "News".
+            title = self.rng.choice(self.rules["section_name"][:1] + self.rules["archive"][:1])
+        elif self.rng.random() < 0.08:
             title += ("：" if self.is_chinese else " - ") + self.words(3)
         return _Subject(
             title, [self.person() for _ in range(count)], self.handle(), moment, f"/p/{self.slug()}"
@@ -132,6 +140,8 @@ class _Page:
             "authors": subject.authors,
             "handle_of_author": [subject.handle],
         }
+        if name == "co_author":
+            credits[name] = [self.picked.setdefault((name, subject.is_own), self.person())]
         if name in credits:
             self.credited |= dict.fromkeys(credits[name] if subject.is_own else [])
             return self.rng.choice(["、", " "] if self.is_chinese else [", ", " and "]).join(credits[name])

@@ -37,7 +37,9 @@ def train(real: list[LabelledPage], generated: list[LabelledPage]) -> list[Model
         examples: dict[str, list[Example]] = {question: [] for question in stage}
         for page, weight in zip(real + generated, page_weights(real) + [1.0] * len(generated), strict=True):
             # The earlier answers come from a model that has not seen this site, as they will in use.
-            asked = Questions(Document(page.html.encode(), page.url), Clock(), models[page.fold])
+            asked = Questions(
+                Document(page.html.encode(), page.url), Clock(), models[page.fold], thorough=True
+            )
             for question in stage:
                 examples[question] += _examples(page, asked, question, weight)
         for question in stage:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from shardcrawl.crawler.extract.date.written import Clock
-from shardcrawl.crawler.extract.kind.certain import NOTICE_PROSE, Verdict, certain_kind, is_later_thread_page
+from shardcrawl.crawler.extract.kind.certain import Verdict, certain_kind, is_later_thread_page
 from shardcrawl.crawler.extract.model import Candidate, PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.questions import Questions
@@ -27,7 +27,6 @@ class Extraction:
     why: str = ""  # The reason for `kind`.
     sure: bool = True  # False if `kind` is a close call.
     has_headline: bool = False  # False if `title` is empty, or is only the site's name.
-    prose: int = 0  # The width of its running text. The count may stop at `NOTICE_PROSE`.
 
 
 def extract(html: str, url: str, fetched_at: datetime | None = None) -> Extraction:
@@ -59,8 +58,7 @@ def examine(
     document = Document(html.encode(errors="replace"), url, whole=whole)
     asked = Questions(document, clock, model)
     title, byline = asked.headline.text, asked.authors.options[0].value
-    prose = asked.outline.prose_at_least(NOTICE_PROSE)
-    verdict = certain_kind(document, title, prose, signed=byline.is_shown, listed=listed)
+    verdict = certain_kind(document, title, signed=byline.is_shown, listed=listed)
     return document, Extraction(
         title,
         [] if is_later_thread_page(document) else byline.names,
@@ -70,13 +68,14 @@ def examine(
         asked.date,
         *(verdict or _likeliest_kind(asked.kind)),
         has_headline=bool(title) and not asked.headline.value.names_site,
-        prose=prose,
     )
 
 
 def _likeliest_kind(ranking: Ranking[PageKind]) -> Verdict:
     """The reason is made of the features that spoke most for the winner."""
     best = ranking.options[0]
+    if len(ranking.options) == 1:
+        return Verdict(best.value, "; ".join(best.features))
     sign = 1 if best.value is PageKind.POST else -1
     pulls = {fact: sign * pull for option in ranking.options for fact, pull in ranking.pulls(option).items()}
     reasons = [fact for fact in sorted(pulls, key=pulls.__getitem__, reverse=True)[:3] if pulls[fact] > 0]

@@ -22,8 +22,8 @@ def as_json(page: Page, url: str) -> dict[str, Any]:
         "title": page.title,
         "authors": page.authors,
         "published_at": _iso(page.published_at),
-        "items": [_item_json(item) for item in page.items],
-        "entries": [_item_json(entry) for entry in page.entries],
+        "items": [item_json(item) for item in page.items],
+        "entries": [item_json(entry) for entry in page.entries],
         "links": page.links,
         "next": [request._asdict() for request in page.next],
         "unmatched": page.unmatched,
@@ -39,7 +39,7 @@ def _iso(published_at: Published | None) -> str | None:
     return published_at.isoformat() if published_at else None
 
 
-def _item_json(item: Item) -> dict[str, Any]:
+def item_json(item: Item) -> dict[str, Any]:
     return item._asdict() | {"published_at": _iso(item.published_at)}
 
 

@@ -1,61 +1,94 @@
-"""The four questions about a page, in order. Each gathers its options with the help of earlier answers."""
+"""The four questions about a page. Each gathers its options with the help of earlier answers."""
 
 from functools import cached_property
 
+from shardcrawl.crawler.extract.agreement import agreed_byline, agreed_date, agreed_headline
 from shardcrawl.crawler.extract.byline.options import Byline, author_options
 from shardcrawl.crawler.extract.date.options import date_options, local_clock
 from shardcrawl.crawler.extract.date.written import Clock
-from shardcrawl.crawler.extract.kind.features import post_features
+from shardcrawl.crawler.extract.kind.features import has_listing_url, post_features
 from shardcrawl.crawler.extract.model import PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Outline
 from shardcrawl.crawler.extract.page.places import Places
-from shardcrawl.crawler.extract.ranking import Model, Option, Ranking, holding, in_contexts
+from shardcrawl.crawler.extract.ranking import Model, Option, Ranking, holding, in_contexts, unopposed
 from shardcrawl.crawler.extract.title.declared import SiteNames
 from shardcrawl.crawler.extract.title.options import Headline, title_options
 
+_NO_HEADLINE = Option("", Headline(None, names_site=False), [])
+_SIGNED_ARTICLE = Option("post", PageKind.POST, ["it is a declared article with a byline and a date"])
+
 
 class Questions:
-    """Each is answered when it is first asked, so that training can ask one at a time."""
+    """Each is answered when it is first asked, so that training can ask one at a time.
 
-    def __init__(self, document: Document, clock: Clock, model: Model) -> None:
-        self._document, self._model = document, model
-        self._sites = SiteNames(document)
-        self.outline = Outline(document)
-        self.title = Ranking(title_options(document, self.outline, self._sites), model["title"])
-        self.headline = next(iter(self.title.options), Option("", Headline(None, names_site=False), []))
+    `thorough` ranks all candidates, even where the page and its metadata agree on one.
+    """
+
+    def __init__(self, document: Document, clock: Clock, model: Model, *, thorough: bool = False) -> None:
+        self._document, self._model, self._thorough = document, model, thorough
+        agreed = None if thorough else agreed_headline(document)
+        self._is_declared_article = agreed is not None
+        if agreed:
+            self.title = unopposed(agreed)
+        else:
+            self.title = Ranking(title_options(document, self.outline, self._sites), model["title"])
+        self.headline = next(iter(self.title.options), _NO_HEADLINE)
         self.clock = local_clock(document, self.headline.text, clock)
         # Where the metadata has the better wording, the post still starts at a heading.
-        likely = (option.value for option in self.title.options if option.value.is_likely)
         self._start = self.headline.value
         if self._start.node is None:
-            self._start = next(likely, self._start)
-        self._places = Places(self.outline, self._start.node)
+            self._start = next(
+                (each.value for each in self.title.options if each.value.is_likely), self._start
+            )
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self._document)
+
+    @cached_property
+    def _sites(self) -> SiteNames:
+        return SiteNames(self._document)
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.outline, self._start.node)
 
     @cached_property
     def authors(self) -> Ranking[Byline]:
-        options = author_options(self._document, self._places, self._sites, self.headline.text)
+        heading = self._start.node
+        if not self._thorough and heading is not None and (agreed := agreed_byline(self._document, heading)):
+            return unopposed(agreed)
+        options = author_options(self._document, self.places, self._sites, self.headline.text)
         return Ranking(options, self._model["authors"])
 
     @cached_property
     def date(self) -> Ranking[Published | None]:
-        return Ranking(date_options(self._document, self._places, self.clock), self._model["date"])
+        if not self._thorough and (agreed := agreed_date(self._document, self.clock)):
+            return unopposed(agreed)
+        return Ranking(date_options(self._document, self.places, self.clock), self._model["date"])
 
     @cached_property
     def kind(self) -> Ranking[PageKind]:
-        byline = self.authors.options[0].value
-        features = post_features(self._document, self._places, self.headline.text)
+        byline, published_at = self.authors.options[0].value, self.date.options[0].value
+        is_signed_article = self._is_declared_article and byline.is_shown and published_at
+        if is_signed_article and not has_listing_url(self._document):
+            return unopposed(_SIGNED_ARTICLE)
+        features = post_features(self._document, self.places, self.headline.text)
         features += holding(
             {
                 "it is a page": True,
                 "it has a byline": byline.is_shown,
                 "it names an author": byline.names,
-                "it has a published time": self.date.options[0].value,
+                "it has a published time": published_at,
+                "it has a byline and a published time": byline.is_shown and published_at,
                 "its headline is the site's name": self.headline.value.names_site,
                 "its headline links to another page": self._start.leads_away,
+                "its headline links to this page": self._start.is_permalink,
                 "it shows no headline": self._start.node is None,
             }
         )
-        features = in_contexts(features, holding({"bare page": self._document.is_bare}))
-        options = [Option("listing", PageKind.LISTING, []), Option("post", PageKind.POST, features)]
-        return Ranking(options, self._model["kind"])
+        is_bare = self._document.is_bare
+        contexts = holding({"bare page": is_bare, "bare and signed": is_bare and byline.names})
+        post = Option("post", PageKind.POST, in_contexts(features, contexts))
+        return Ranking([Option("listing", PageKind.LISTING, []), post], self._model["kind"])

@@ -78,6 +78,11 @@ class Ranking(Sequence[Candidate], Generic[Value]):
         return repr(self._candidates)
 
 
+def unopposed(option: Option[Value]) -> Ranking[Value]:
+    """The ranking of an answer that has no rival. All its features are its reasons."""
+    return Ranking([option], dict.fromkeys(option.features, 1.0))
+
+
 @cache
 def shipped_model() -> Model:
     """What `python -m training` wrote."""

@@ -10,6 +10,7 @@ from shardcrawl.crawler.extract.page.document import Document, types_of
 from shardcrawl.crawler.extract.text import plain, tidy, unescape
 
 MAX_AUTHORS = 50
+ORGANIZATION = "is declared an organization"
 
 _AUTHOR_KEY = re.compile(r"(?:.{0,30}[:._-])?authors?(?:[_-]?name)?|byl|dc(?:terms)?[.:]creator")
 _WRITTEN_BY = re.compile(r"written by|verfasst von|geschrieben von|écrit par|escrito por|作者", re.IGNORECASE)
@@ -17,6 +18,13 @@ _WRITTEN_BY = re.compile(r"written by|verfasst von|geschrieben von|écrit par|es
 
 def declared_mentions(document: Document) -> list[Mention]:
     return [*_from_json_ld(document), *_from_meta(document)]
+
+
+def starter_mentions(document: Document) -> list[Mention]:
+    """Some forum engines name each message's poster in an attribute."""
+    message = document.tree.css_first("[data-author]") if document.is_forum else None
+    names = split_names(message.attrs.get("data-author") or "") if message is not None else []
+    return [Mention(names, "the first message", [])] if names else []
 
 
 def _from_json_ld(document: Document) -> Iterator[Mention]:
@@ -32,7 +40,7 @@ def _from_json_ld(document: Document) -> Iterator[Mention]:
             for name in _listed(described.get("name")):
                 names += split_names(plain(name[:1000])) if isinstance(name, str) else []
         if names:
-            yield Mention(names, "JSON-LD", ["is declared an organization"] if is_body else [])
+            yield Mention(names, "JSON-LD", [ORGANIZATION] if is_body else [])
             return
 
 

@@ -40,6 +40,15 @@ _LEADING = re.compile(
     rf"[\W_]{{0,6}}?(?:{LABEL}|{CHINESE_LABEL})|(?-i:About (?=[A-Z]\w+ [A-Z]))", re.IGNORECASE
 )
 
+# What stands before the name of somebody who is not the author.
+OTHER_CREDIT = re.compile(
+    r"(?:(?:photo\w*|fotos?|images?|bild\w*|illustrat\w+|edit(?:ed|or|ing)|review(?:ed|er)|checked|translat\w+|source"
+    r"|quelle|powered|design\w*|theme|\w*kontakt|contact|ansprechpartner\w*|last (?:post|reply)|sponsored"
+    r"|updated)"
+    r"(?:\sby|\svon)?|[编編]辑|編輯|责编|[来來]源|摄影?|审核|校对|[图圖]片?|出处|回复|最后\w\w)于?\W*$",
+    re.IGNORECASE,
+)
+
 _JOB_WORDS = """
     editor editor-in-chief writer reporter correspondent columnist contributor journalist journalistin critic
     photographer producer analyst director manager founder co-founder cofounder ceo cto president vp professor
@@ -111,7 +120,7 @@ _NOT_NAME = re.compile(
     re.IGNORECASE,
 )
 _JUNK = re.compile(
-    r"://|www\.|\S@\S|\.(?:com|net|org|cn|de)\b|[{}=$%©?!:：。？！]|^(?!\d{6,12}$)[\W\d_]*$|^[A-Za-z]$|^\d+年"
+    r"://|www\.|\S@\S|\.(?:com|net|org|cn|de)\b|[{}=$%©?!:：。？！]|^(?!\d{6,12}$)[\W\d_]*$|^[A-Za-z]$|^\d+[年時时]"
 )
 
 _CHINESE_JOB = re.compile(rf"[^\s、,，/／]{{0,20}}{REPORTER}(?!\d)[\s:：/／|｜丨]*")
@@ -141,6 +150,9 @@ def is_full_name(text: str) -> bool:
 
 def is_name(text: str) -> bool:
     """Whether it could be the name of a person, an account or a desk."""
+    words = text.split()
+    if len(words) > 3 and words[-1].islower():
+        return False  # It is a sentence: "By Monday the river had risen".
     return (
         len(text) <= 60 and text.count(" ") < 6 and not _JUNK.search(text) and not _NOT_NAME.fullmatch(text)
     )

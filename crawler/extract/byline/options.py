@@ -3,15 +3,15 @@
 import re
 from typing import NamedTuple
 
-from shardcrawl.crawler.extract.byline.declared import declared_mentions
+from shardcrawl.crawler.extract.byline.declared import declared_mentions, starter_mentions
 from shardcrawl.crawler.extract.byline.mention import Mention
 from shardcrawl.crawler.extract.byline.names import has_job_title, is_full_name
-from shardcrawl.crawler.extract.byline.shown import far_mentions, form_of, near_mentions
+from shardcrawl.crawler.extract.byline.shown import far_mentions, form_of, has_other_credit, near_mentions
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Piece, href_of
 from shardcrawl.crawler.extract.page.places import PROFILE_URL, Places
 from shardcrawl.crawler.extract.ranking import Option, holding, in_contexts, scale
-from shardcrawl.crawler.extract.text import DATE, fold, has_cjk
+from shardcrawl.crawler.extract.text import DATE, fold, has_cjk, width
 from shardcrawl.crawler.extract.title.declared import SiteNames
 
 MAX_MENTIONS = 24
@@ -25,13 +25,6 @@ _OUTLET = re.compile(
     r"|\w*[Vv]erlag|\w*[Aa]gentur|Agency|Webdesign|Publishing|Group|University|Institute?)\b"
 )
 _DESK = re.compile(r"team|staff|editor|redaktion|redacción|rédaction|desk|编辑部", re.IGNORECASE)
-_OTHER_CREDIT = re.compile(
-    r"(?:(?:photo\w*|fotos?|images?|bild\w*|illustrat\w+|edit(?:ed|or|ing)|review(?:ed|er)|checked|translat\w+|source"
-    r"|quelle|powered|design\w*|theme|\w*kontakt|contact|ansprechpartner\w*|last (?:post|reply)|sponsored"
-    r"|updated)"
-    r"(?: by| von)?|[编編]辑|編輯|责编|[来來]源|摄影?|审核|校对|[图圖]片?|出处|回复|最后\w\w)于?\W*$",
-    re.IGNORECASE,
-)
 _SUBJECT_URL = re.compile(
     r"/(?:tags?|them(?:a|en)|topics?|categor\w+|kategorie|schlagwort|wiki|label|forums?)/"
 )
@@ -60,12 +53,12 @@ def author_options(document: Document, places: Places, sites: SiteNames, title: 
     """The first option is that the page names no author."""
     opening = places.opening(document.is_forum)
     chinese = has_cjk(title) or any(has_cjk(line.text[:20]) for line in opening[:8])
-    mentions = declared_mentions(document)
+    mentions = declared_mentions(document) + starter_mentions(document)
     declared = [mention.names[0] for mention in mentions]
-    mentions += near_mentions(places, opening, declared, chinese)
+    mentions += near_mentions(document, places, opening, declared, chinese)
     if not any(_ends_the_search(mention, places, sites) for mention in mentions):
         mentions += far_mentions(document, places, opening, chinese)
-    contexts = holding({"Chinese": chinese, "forum": document.is_forum})
+    contexts = holding({"Chinese": chinese, "forum": document.is_forum, "bare page": document.is_bare})
     describer = _Describer(document, places, sites, title, mentions[:MAX_MENTIONS])
     near_lines = {line.number for line in opening}
     options = [Option("", Byline([]), in_contexts(["no author"], contexts))]
@@ -145,7 +138,7 @@ class _Describer:
             "is the site's name": name in self._sites,
             "is in the headline": folded in self._headline,
             "is in <title>, beside the headline": folded in self._around_headline,
-            "owns the blog": f"{folded}的" in self._around_headline,
+            "owns the blog": any(folded + ending in self._around_headline for ending in ("的", "sblog")),
         }
         return holding(facts) + _WORD_COUNT(name.count(" ") + 1)
 
@@ -161,6 +154,8 @@ class _Describer:
             ):
                 continue
             if names == theirs:
+                if " " not in first and " " in other.names[0]:
+                    features.add("is a name without its spaces")
                 agreeing += 1
                 features.add(f"{other.source} agrees")
             elif names > theirs:
@@ -181,23 +176,14 @@ class _Describer:
         facts = {
             "is not shown": piece is None,
             "is a hidden account": piece is None and " " not in name and len(self._document.meta) >= 10,
-            "follows another credit": piece and _OTHER_CREDIT.search(self._before(name, piece)),
+            "follows another credit": piece and has_other_credit(self._places, name, piece),
             "on a blog from a generator": _OWN_BLOG.search(self._document.first("generator")),
         }
         return holding(facts)
 
-    def _before(self, name: str, piece: Piece) -> str:
-        """The few words before a name, if need be from the line above."""
-        lines = self._places.outline.lines
-        before = lines[piece.line].text.partition(name)[0]
-        if not before and piece.line and len(lines[piece.line - 1].text) < 30:
-            before = lines[piece.line - 1].text
-        return before[-30:]
-
     def _shown_features(self, mention: Mention, piece: Piece) -> list[str]:
         lines, name, href = self._places.outline.lines, mention.names[0], href_of(piece)
         line = lines[piece.line]
-        after = line.text.partition(mention.names[-1])[2][:30]
         neighbours = self._places.outline.span(piece.line - 1, piece.line + 3)
         first = self._first_of_form.setdefault(form_of(piece), piece)
         facts = {
@@ -212,8 +198,11 @@ class _Describer:
             "a job title is near": any(
                 len(each.text) < 100 and has_job_title(each.text) for each in neighbours
             ),
-            "follows another credit": _OTHER_CREDIT.search(self._before(name, piece)),
-            "took the picture": after.lstrip(" \t/／").startswith(("摄", "攝")),
+            "is part of a link": href
+            and width(line.text) > width(name) + 10
+            and line.pieces[-1].link is piece.link,
+            "is in italics": piece.node.tag in ("em", "i"),
+            "is part of a longer text": mention.source == "an element" and len(piece.text) > len(name) + 25,
             "a like element came earlier": first is not piece and (href or piece.node.attrs.get("class")),
         }
         return holding(facts) + _LINE_LENGTH(len(line.text) - len(name))

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from shardcrawl.crawler.extract.byline.mention import Mention
-from shardcrawl.crawler.extract.byline.names import CHINESE_LABEL, LABEL, REPORTER, is_full_name, split_names
+from shardcrawl.crawler.extract.byline.names import (
+    CHINESE_LABEL,
+    LABEL,
+    OTHER_CREDIT,
+    REPORTER,
+    is_full_name,
+    split_names,
+)
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Line, Piece, href_of
 from shardcrawl.crawler.extract.page.places import FAR_LINES, PROFILE_URL, Places, is_teaser
@@ -22,8 +29,8 @@ _WORDINGS = {
     "a label within a sentence": r"(?:^(?:This \w+ was|Dieser \w+ wurde|Posted|Published|Filed"
     r"|Veröffentlicht)"
     rf"\s.{{1,160}}?\s(?:by|von)\s|[.?!] (?-i:Von|By) ){_NAMES}",
-    "a heading about the author": r"^(?:(?:about |meet )?the author|author(?: bio)?|(?:über d\w\w )?autor"
-    r"(?:in)?"
+    "a heading about the author": r"^(?:(?:about |meet )?the author|author(?: bio|\(s\))?"
+    r"|(?:über d\w\w )?autor(?:in)?"
     rf"|text|作者(?:简介)?)(?::?$|\t){_NAMES}",
 }
 _CHINESE_WORDINGS = {
@@ -48,10 +55,13 @@ _MARKED = (
     "[class]:is([class*=auth i],[class*=autor i],[class*=byline i],[class*=user i],.postleft,.poster),"
     "[itemprop~=author],a:is([rel~=author],[href*='/author'])"
 )
+_TOOK_PICTURE = re.compile(r"[\s/／]*[摄攝](?!影[报報])")
 _FIELD_EDGE = re.compile(r"\s[-–—/]\s|\s?[|·•]\s?")
 
 
-def near_mentions(places: Places, opening: list[Line], declared: list[str], chinese: bool) -> list[Mention]:
+def near_mentions(
+    document: Document, places: Places, opening: list[Line], declared: list[str], chinese: bool
+) -> list[Mention]:
     """Those in the lines around the headline. `declared` are the names in the metadata."""
     worded: list[Mention] = []
     marked: list[Mention] = []
@@ -68,7 +78,8 @@ def near_mentions(places: Places, opening: list[Line], declared: list[str], chin
             continue
         may_be_bare = line.number <= last_bare and not line.prose and (chinese or not declared)
         for piece in filter(_may_hold_name, line.pieces[:8]):
-            if any(name in piece.text for name in declared) or _is_marked(places, piece):
+            is_poster = document.is_forum and "account" in places.of(piece.node).around
+            if is_poster or any(name in piece.text for name in declared) or _is_marked(places, piece):
                 marked += _standing(places, piece)
             elif may_be_bare:
                 bare += (each for each in _standing(places, piece) if _may_stand_bare(each, line))
@@ -165,6 +176,8 @@ def _with_twins(places: Places, mention: Mention) -> Iterator[Mention]:
     """The mention, and the names in elements like its first, as co-authors stand with job titles between."""
     first, lines = mention.piece, places.outline.lines
     assert first
+    if has_other_credit(places, mention.names[0], first):
+        return
     if first.link is None and not places.of(first.node).own & {"author", "name"}:
         yield mention
         return
@@ -172,6 +185,8 @@ def _with_twins(places: Places, mention: Mention) -> Iterator[Mention]:
     form, last_line = form_of(first), first.line
     for piece in places.outline.pieces_from(first.node, 16)[1:]:
         if piece.line > last_line + 4 or (piece.line > first.line and lines[piece.line].prose):
+            break
+        if OTHER_CREDIT.search(piece.text[-30:]):
             break
         if piece.node.tag == form[0] and piece.node is not first.node and form_of(piece) == form:
             names += [name for name in split_names(piece.text) if name not in names]
@@ -186,6 +201,15 @@ def _with_twins(places: Places, mention: Mention) -> Iterator[Mention]:
         ours, theirs = f"leaves out like elements {layout}", f"joins like elements {layout}"
     yield mention._replace(features=[*mention.features, ours])
     yield mention._replace(names=names, features=[*mention.features, theirs])
+
+
+def has_other_credit(places: Places, name: str, piece: Piece) -> bool:
+    """Whether the words around a name call it an editor's, a photographer's or a source's."""
+    lines = places.outline.lines
+    before, _, after = lines[piece.line].text.partition(name)
+    if not before and piece.line and len(lines[piece.line - 1].text) < 30:
+        before = lines[piece.line - 1].text
+    return bool(OTHER_CREDIT.search(before[-30:])) or _TOOK_PICTURE.match(after) is not None
 
 
 def form_of(piece: Piece) -> tuple[str | None, ...]:

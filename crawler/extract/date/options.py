@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta, timezone
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ _EARLIER = scale("dates shown before it", 1, 2, 4)
 _LINE_LENGTH = scale("length of its line", 25, 50, 100, 200)
 
 
-class _Mention(NamedTuple):
+class Mention(NamedTuple):
     value: Published
     source: str
     features: list[str]
@@ -71,7 +72,7 @@ def local_clock(document: Document, title: str, clock: Clock) -> Clock:
 def date_options(document: Document, places: Places, clock: Clock) -> list[Option[Published | None]]:
     """The first option is that the page does not say when it was published."""
     opening = places.opening(document.is_forum)
-    mentions = [*_declared(document, clock), *_in_url(document.url)]
+    mentions = declared_dates(document, clock)
     declared_days = {day_of(each.value) for each in mentions if not each.is_modified}
     shown = list(islice((each for line in opening for each in _in_line(places, line, clock)), MAX_OF_A_KIND))
     is_declared = any(each.is_published for each in mentions)
@@ -88,24 +89,36 @@ def date_options(document: Document, places: Places, clock: Clock) -> list[Optio
         if not mention.is_modified:
             features = [f"from {mention.source}", *mention.features, *_support(mention, mentions, places)]
             features += places.describe(mention.piece) if mention.piece else []
+            features += holding({"opens the post": mention in shown[:1] and _is_near(mention, places)})
             features = in_contexts(features, holding({"forum": document.is_forum}))
-            value = _most_exact(mention, mentions)
+            value = most_exact(mention, mentions)
             options.append(Option(value.isoformat(), value, features))
     return options
 
 
-def _most_exact(mention: _Mention, mentions: list[_Mention]) -> Published:
-    """A page often shows only the day, and has the hour in its metadata."""
+def _is_near(mention: Mention, places: Places) -> bool:
+    """Whether it stands in a short line, between the headline's neighbours and the text."""
+    if mention.piece is None or places.headline is None:
+        return False
+    line = places.outline.lines[mention.piece.line]
+    is_close = -3 <= line.number - places.headline.number <= 10
+    return is_close and len(line.text) < 80 and line.prose_before - places.prose_above < 400
+
+
+def most_exact(mention: Mention, mentions: list[Mention]) -> Published:
+    """A page may show only the day and have the hour in its metadata, or the other way round."""
     day = day_of(mention.value)
+    # A later time on the same day may be a comment's.
+    shown = mention.piece or next((each.piece for each in mentions if each.piece), None)
     for other in [mention, *mentions]:
-        is_same_event = other is mention or other.piece is None or other.piece is mention.piece
+        is_same_event = other is mention or other.piece is None or other.piece is shown
         is_exact = isinstance(other.value, datetime) and other.value.date() == day
         if is_same_event and is_exact and not other.is_modified:
             return other.value
     return mention.value
 
 
-def _support(mention: _Mention, mentions: list[_Mention], places: Places) -> list[str]:
+def _support(mention: Mention, mentions: list[Mention], places: Places) -> list[str]:
     day = day_of(mention.value)
     others = [each for each in mentions if each is not mention]
     agreeing = [each for each in others if day_of(each.value) == day]
@@ -118,6 +131,10 @@ def _support(mention: _Mention, mentions: list[_Mention], places: Places) -> lis
         "is a day off another": any(abs((day - rival).days) == 1 for rival in rivals)
         and mention.piece is None,
         "is the earliest day": rivals and day < min(rivals),
+        "another day opens the post": any(
+            day_of(each.value) != day and not each.is_modified and _is_near(each, places) for each in others
+        )
+        and not any(each.piece for each in [mention, *agreeing]),
         "is the latest day": rivals and day > max(rivals),
         "the metadata has an earlier day": any(
             each.piece is None and day_of(each.value) < day for each in others
@@ -130,16 +147,19 @@ def _support(mention: _Mention, mentions: list[_Mention], places: Places) -> lis
     return sorted(features) + holding(facts) + _AGREEING(len(agreeing)) + _EARLIER(earlier)
 
 
-def _declared(document: Document, clock: Clock) -> Iterator[_Mention]:
+def declared_dates(document: Document, clock: Clock) -> list[Mention]:
+    """Those in the metadata and the URL."""
+    return [*_in_metadata(document, clock), *_in_url(document.url)]
+
+
+def _in_metadata(document: Document, clock: Clock) -> Iterator[Mention]:
     fields = [
         ("JSON-LD", key, thing[key], ["of an article"] if thing in document.articles[:1] else [])
         for thing in document.articles[:2] + document.objects
         for key in ("datePublished", "dateCreated", "uploadDate", "dateModified")
         if isinstance(thing.get(key), str)
     ]
-    fields += [
-        ("a meta tag", key, values[0], []) for key, values in document.meta.items() if _DATED_KEY.match(key)
-    ]
+    fields += [("a meta tag", key, values[0], []) for key, values in document.meta.items() if _is_dated(key)]
     fields += [
         ("microdata", key, text, []) for key, text in document.microdata.items() if key.startswith("date")
     ]
@@ -149,25 +169,30 @@ def _declared(document: Document, clock: Clock) -> Iterator[_Mention]:
             seen.add((key, text))
             is_modified, is_published = bool(_MODIFIED_KEY.search(key)), bool(_PUBLISHED.search(key))
             features = [*features, f"named {key}", *holding({"is named published": is_published})]
-            yield _Mention(value, source, features, None, is_modified, is_published and not is_modified)
+            yield Mention(value, source, features, None, is_modified, is_published and not is_modified)
 
 
-def _in_url(url: str) -> Iterator[_Mention]:
+@lru_cache(maxsize=1024)
+def _is_dated(key: str) -> bool:
+    return _DATED_KEY.match(key) is not None
+
+
+def _in_url(url: str) -> Iterator[Mention]:
     if match := _IN_URL.search(path_and_query(url)[0][:500]):
         try:
-            yield _Mention(date(*(int(part) for part in match.groups() if part)), "the URL", [])
+            yield Mention(date(*(int(part) for part in match.groups() if part)), "the URL", [])
         except ValueError:
             return  # The digits were a post's number.
 
 
-def _in_scripts(document: Document, clock: Clock) -> Iterator[_Mention]:
+def _in_scripts(document: Document, clock: Clock) -> Iterator[Mention]:
     values = [parse_date(match[1].decode(), clock) for match in islice(_IN_SCRIPT.finditer(document.html), 3)]
     days = {day_of(value) for value in values if value}
     for value in islice(filter(None, values), 1):
-        yield _Mention(value, "a script", holding({"the script has other days too": len(days) > 1}))
+        yield Mention(value, "a script", holding({"the script has other days too": len(days) > 1}))
 
 
-def _in_elements(document: Document, places: Places, clock: Clock) -> Iterator[_Mention]:
+def _in_elements(document: Document, places: Places, clock: Clock) -> Iterator[Mention]:
     """Times in attributes, as in <time datetime="…">. The text may be relative, or lack the year."""
     first_line = places.headline.number - 8 if places.headline else 0
     for node in document.tree.css(_DATED_ELEMENTS)[:20]:
@@ -183,7 +208,7 @@ def _in_attributes(attributes: dict[str, str | None], clock: Clock) -> Published
     return next(filter(None, values), None)
 
 
-def _in_line(places: Places, line: Line, clock: Clock) -> Iterator[_Mention]:
+def _in_line(places: Places, line: Line, clock: Clock) -> Iterator[Mention]:
     if not DATE.search(line.text[:200]):
         return
     for written in find_dates(line.text, clock)[:3]:
@@ -196,7 +221,7 @@ def _in_line(places: Places, line: Line, clock: Clock) -> Iterator[_Mention]:
             yield _shown(places, piece, written.value, "the text", written.start)
 
 
-def _shown(places: Places, piece: Piece, value: Published, source: str, start: int) -> _Mention:
+def _shown(places: Places, piece: Piece, value: Published, source: str, start: int) -> Mention:
     lines = places.outline.lines
     line = lines[piece.line]
     before = line.text[:start][-30:]
@@ -221,4 +246,4 @@ def _shown(places: Places, piece: Piece, value: Published, source: str, start: i
         "has a Chinese weekday": _WEEKDAY.search(line.text),
         "is in a dateline": "来源" in line.text or "作者" in line.text or "by" in line.text.lower().split(),
     }
-    return _Mention(value, source, holding(facts) + _LINE_LENGTH(len(line.text)), piece, is_modified)
+    return Mention(value, source, holding(facts) + _LINE_LENGTH(len(line.text)), piece, is_modified)

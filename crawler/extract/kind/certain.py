@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
-from shardcrawl.crawler.extract.kind.features import HOME_URL, LISTING_URL, address_of
+from shardcrawl.crawler.extract.kind.features import address_of, has_listing_url
 from shardcrawl.crawler.extract.kind.wording import is_error_headline
 from shardcrawl.crawler.extract.model import PageKind
 from shardcrawl.crawler.extract.page.document import Document
+from shardcrawl.crawler.extract.page.outline import Outline
 
 NOTICE_PROSE = 1000  # A page with more text than this is no error page, whatever its headline.
 
@@ -31,23 +32,23 @@ class Verdict(NamedTuple):
 def is_later_thread_page(document: Document) -> bool:
     """Its first poster did not start the thread, and would make a second row."""
     address = address_of(document.url)
-    return document.is_forum and bool(_LATER_PAGE.search(address) and _THREAD.search(address))
+    return bool(_LATER_PAGE.search(address) and _THREAD.search(address)) and document.is_forum
 
 
-def certain_kind(document: Document, title: str, prose: int, *, signed: bool, listed: bool) -> Verdict | None:
+def certain_kind(document: Document, title: str, *, signed: bool, listed: bool) -> Verdict | None:
     """`signed` says that a byline is shown, and `listed` that a feed named this page as an entry."""
     if not signed and len(title) < 100:
         if _LOGIN.match(title) and document.tree.css_first("input[type=password i]") is not None:
             return Verdict(PageKind.LOGIN, "it asks for a password")
-        if prose < NOTICE_PROSE and is_error_headline(title) and not (listed and document.articles):
+        is_message = is_error_headline(title) and not (listed and document.articles)
+        if is_message and Outline(document).prose_at_least(NOTICE_PROSE) < NOTICE_PROSE:
             return Verdict(PageKind.ERROR, "its headline is an error message")
     if "error404" in document.body_classes:
         return Verdict(PageKind.ERROR, "its body has the class error404")
     if is_later_thread_page(document):
         return Verdict(PageKind.LISTING, "it is a later page of a thread")
-    address = address_of(document.url)
     # Some engines also publish feeds of their tags and sections.
-    if listed and not (HOME_URL.fullmatch(address) or LISTING_URL.search(address)):
+    if listed and not has_listing_url(document):
         return Verdict(PageKind.POST, "a feed lists it")
     if not title:
         return Verdict(PageKind.OTHER, "it has no headline", sure=False)

@@ -4,19 +4,20 @@ import re
 from itertools import islice
 
 from shardcrawl.crawler.extract.page.document import Document, types_of
-from shardcrawl.crawler.extract.page.outline import Line
+from shardcrawl.crawler.extract.page.outline import Line, href_of
 from shardcrawl.crawler.extract.page.places import Places, is_teaser
 from shardcrawl.crawler.extract.ranking import holding, scale
 from shardcrawl.crawler.extract.text import DATE, width
 from shardcrawl.crawler.extract.urls import path_and_query
 
+MAX_PARAGRAPHS = 60
 SURVEYED_LINES = 100
 SURVEYED_LINES_OF_ARTICLE = 20  # Enough where the metadata describes one.
 
 HOME_URL = re.compile(
     r"/(?:(?:[a-z]{2}(?:[-_][a-z]{2})?|blog|news|forums?|bbs)/?)?(?:(?:index|default|home|forum|portal)\.\w+)?"
 )
-LISTING_URL = re.compile(
+_LISTING_URL = re.compile(
     r"/(?:tags?|categor(?:y|ies)|kategorie|schlagwort|authors?|autor|label|series|users?|members?|profile)"
     r"(?:/[^/.]+){0,2}(?:/page/\d+)?/?(?:\?|$)"
     r"|/(?:archives?|search|tags|categories|authors)\d*(?:\.\w+|/)?(?:\?|$)|/(?:19|20)\d\d/(?:\d\d?/){0,2}(?:\?|$)"
@@ -33,7 +34,10 @@ _URL_SHAPES = {
     "is below a folder of posts": re.compile(
         r"/(?:posts?|articles?|p|entry|story|blogs?|archives|news)/[^/]|[?&]p=\d"
     ),
-    "is a thread's": re.compile(r"thread|topic|/t/|/questions/\d|[?&]tid="),
+    "is below a folder of listings": re.compile(
+        r"/(?:c|browse|topics?|hub|genre|lists?|catalog\w*|directory)/"
+    ),
+    "is a thread's": re.compile(r"thread|(?:view|show)topic|/(?:t|topic)/.*\d|/questions/\d|[?&]tid="),
 }
 _LISTING_TITLE = re.compile(
     r"(?:(?:all|latest|recent|older|blog|our) )?(?:posts|articles|news|stories|entries|archives?|tags"
@@ -99,6 +103,13 @@ _DATED = scale("dated lines", 1, 3, 6)
 _PRICES = scale("prices", 1, 3, 8)
 _READ_MORES = scale("links to read on", 1, 3)
 _LINES_TO_PROSE = scale("lines before the text", 2, 6, 15, 40)
+_PARAGRAPHS = scale("long paragraphs", 1, 3, 8, 20)
+_COUNTED = {
+    "a img": scale("linked pictures", 4, 12, 30, 80),
+    "article": scale("<article> elements", 1, 2, 5, 12),
+    "input[type=checkbox]": scale("checkboxes", 4, 15),
+    "a[href*='/product']": scale("links to products", 4, 16),
+}
 _SLUG_WORDS = scale("words in the URL's end", 2, 3, 5)
 _TITLE_WIDTH = scale("headline's width", 12, 25, 40)
 
@@ -108,11 +119,19 @@ def address_of(url: str) -> str:
     return "?".join(path_and_query(url)).removesuffix("?").lower()[:1000]
 
 
+def has_listing_url(document: Document) -> bool:
+    address = address_of(document.url)
+    return bool(HOME_URL.fullmatch(address) or _LISTING_URL.search(address))
+
+
 def post_features(document: Document, places: Places, title: str) -> list[str]:
     is_article = document.articles or "article:published_time" in document.meta
     count = SURVEYED_LINES_OF_ARTICLE if is_article else SURVEYED_LINES
     features = (
-        _of_url(address_of(document.url)) + _of_metadata(document) + _of_lines(places, places.below(count))
+        _of_url(address_of(document.url))
+        + _of_metadata(document)
+        + _of_whole_page(document)
+        + _of_lines(places, places.below(count))
     )
     return (
         features
@@ -124,7 +143,7 @@ def post_features(document: Document, places: Places, title: str) -> list[str]:
 def _of_url(address: str) -> list[str]:
     facts = {f"its URL {shape}": pattern.search(address) for shape, pattern in _URL_SHAPES.items()}
     facts["its URL is a home page's"] = HOME_URL.fullmatch(address)
-    facts["its URL is a listing's"] = LISTING_URL.search(address)
+    facts["its URL is a listing's"] = _LISTING_URL.search(address)
     slug = address.partition("?")[0].rstrip("/").rpartition("/")[2]
     return holding(facts) + _SLUG_WORDS(slug.count("-") + slug.count("_") + 1)
 
@@ -154,6 +173,15 @@ def _of_metadata(document: Document) -> list[str]:
     )
 
 
+def _of_whole_page(document: Document) -> list[str]:
+    """Rough counts, which also see past a long table of contents or a shop's filters."""
+    features = [
+        step for selector, steps in _COUNTED.items() for step in steps(len(document.tree.css(selector)))
+    ]
+    lengths = [width(node.text()) for node in document.tree.tags("p")[:MAX_PARAGRAPHS]]
+    return features + _PARAGRAPHS(sum(length > 250 for length in lengths))
+
+
 def _of_lines(places: Places, lines: list[Line]) -> list[str]:
     """The features of what follows the headline."""
     teasers = [line for line in islice(filter(is_teaser, lines), 10) if not places.of(line.block).is_aside]
@@ -168,12 +196,16 @@ def _of_lines(places: Places, lines: list[Line]) -> list[str]:
     features += _LINES_TO_PROSE(
         next((index for index, line in enumerate(lines) if line.prose > 50), len(lines))
     )
-    features += _LINKS(sum([line.is_link for line in lines[:40]]) / (len(lines[:40]) or 1))
+    # The links of a table of contents lead to no other post.
+    links = [line for line in lines[:40] if line.is_link and "#" not in href_of(line.pieces[-1])]
+    features += _LINKS(len(links) / (len(lines[:40]) or 1))
     features += _SHORT(len(short_lines) / (len(lines) or 1))
     features += _DATED(len(DATE.findall("\n".join(short_lines[:40]))))
     features += _PRICES(len(_PRICE.findall(short_text))) + _READ_MORES(sum(map(short_text.count, _READ_MORE)))
     if teasers and teasers[0].number <= lines[0].number + 2:
         features.append("a teaser follows at once")
+    if lines and lines[0].prose:
+        features.append("text follows at once")
     return features
 
 

@@ -27,7 +27,7 @@ OPENING_PROSE = 700  # The opening of a post ends after this much of its text.
 PROFILE_URL = re.compile(
     r"/(?:authors?|auto?r(?:en|es?)?|auteurs?|u|users?|members?|people|profiles?|staff|team|by|space"
     r"|journalists?|contributors?|writers?)/[^/]|[?&-](?:uid|author)[=-]|/@[\w.-]+/?$"
-    r"|/(?:user|member|profile)(?:\.php)?\?|viewprofile|action=profile|showuser=",
+    r"|/(?:user|member|profile)(?:\.php)?\?|viewprofile|action=profile|showuser=|/~\w+$|userprofile",
     re.IGNORECASE,
 )
 _NONE: frozenset[str] = frozenset()

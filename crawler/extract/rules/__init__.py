@@ -60,6 +60,7 @@ class SiteRule:
     timezone: str | None = None  # Of the times that the site writes without an offset.
     listing_if: list[str] = field(default_factory=list)
     render: str | None = None  # In place of the RENDER setting.
+    byline: str | None = None  # Like `author`, but its text is split into names as the extractor does.
 
     @classmethod
     def from_starts(cls, starts: Iterable[str], follow: str | None = None) -> "SiteRule":
@@ -89,7 +90,9 @@ class SiteRule:
     def selectors(self) -> list[str]:
         """The names of the selectors that are set. Report those that no `Page.matched` of a crawl names."""
         return [
-            name for name in ("item", "title", "author", "url", "published", "next") if getattr(self, name)
+            name
+            for name in ("item", "title", "author", "byline", "url", "published", "next")
+            if getattr(self, name)
         ]
 
     @cached_property

@@ -242,6 +242,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "item": _selector,
     "title": _selector,
     "author": _selector,
+    "byline": _selector,
     "url": _selector,
     "next": _next,
     "published": _selector,

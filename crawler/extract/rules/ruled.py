@@ -4,7 +4,8 @@ import re
 from functools import cached_property
 from typing import Any
 
-from shardcrawl.crawler.extract.byline.names import without_label
+from shardcrawl.crawler.extract.byline.names import split_names, without_label
+from shardcrawl.crawler.extract.date.options import local_clock
 from shardcrawl.crawler.extract.date.written import Clock, parse_date
 from shardcrawl.crawler.extract.model import Item, NextRequest, Page, PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
@@ -13,7 +14,9 @@ from shardcrawl.crawler.extract.rules.file import SELECTOR_PREFIXES
 from shardcrawl.crawler.extract.rules.paging import next_requests
 from shardcrawl.crawler.extract.rules.selectors import compile_selector
 from shardcrawl.crawler.extract.text import plain, tidy, unescape
-from shardcrawl.crawler.extract.urls import canonical
+from shardcrawl.crawler.extract.urls import canonical, path_and_query
+
+URL_PREFIX = "url-matches:"  # Of a condition on an HTML page's path and query.
 
 # Where an item keeps each field, if the rule does not say.
 _USUAL_IN_JSON = {"title": ["json:title"], "url": ["json:url || link"]}
@@ -54,12 +57,23 @@ class Source:
         return root
 
     def meets(self, conditions: list[str]) -> bool:
-        return any(
-            compile_selector(each).select(self.root)
-            if each.startswith(SELECTOR_PREFIXES)
-            else re.search(each, self.text)
-            for each in conditions
-        )
+        return any(map(self._meets, conditions))
+
+    def _meets(self, condition: str) -> object:
+        if condition.startswith(SELECTOR_PREFIXES):
+            return compile_selector(condition).select(self.root)
+        if condition.startswith(URL_PREFIX) and self._document:
+            address = "?".join(path_and_query(self._document.url)).removesuffix("?")
+            return re.search(condition.removeprefix(URL_PREFIX), address)
+        return re.search(condition, self.text)
+
+    def local_clock(self, title: str, clock: Clock) -> Clock:
+        return local_clock(self._document, title, clock) if self._document else clock
+
+
+def own_item(rule: SiteRule, source: Source, url: str, clock: Clock) -> Item:
+    """What the rule's selectors alone give for a post's own page."""
+    return _Fields(rule, source, url, clock).item(source.root, Item("", [], url), in_list=False)
 
 
 def verdict(rule: SiteRule | None, source: Source) -> Page | None:
@@ -75,7 +89,7 @@ def apply(
     rule: SiteRule, source: Source, page: Page, request: NextRequest, base: str, own: Item, clock: Clock
 ) -> None:
     """Change `page` by the rule's selectors. `own` is what the page gave without them."""
-    fields = _Fields(rule, source, base, clock)
+    fields = _Fields(rule, source, base, source.local_clock(own.title, clock))
     nodes = compile_selector(rule.item).select(source.root) if rule.item else []
     if rule.item:
         # The listings give the items. A post's own page might spell one differently, and make a second row.
@@ -86,7 +100,7 @@ def apply(
             page.kind, page.why = PageKind.LISTING, "the rule's `item` matches"
         elif page.kind is PageKind.POST:
             page.why = "the rule's `item` matches nothing here"
-    elif rule.title or rule.author or rule.url or rule.published:
+    elif rule.title or rule.author or rule.byline or rule.url or rule.published:
         item = fields.item(source.root, own, in_list=False)
         # A selector as wide as `h1` also matches on listings, so it overrules only a guess.
         if fields.found.get("title") and (source.is_json or not page.sure):
@@ -131,9 +145,12 @@ class _Fields:
     def item(self, node: Any, default: Item, in_list: bool) -> Item:
         titles, authors, urls = (self._texts(name, node, in_list) for name in ("title", "author", "url"))
         names = [name for text in authors if (name := without_label(self._clean(text)))]
+        names += [
+            name for text in self._texts("byline", node, in_list) for name in split_names(self._clean(text))
+        ]
         return Item(
             self._clean(titles[0]) if titles else default.title,
-            list(dict.fromkeys(names)) if self._rule.author else default.authors,
+            list(dict.fromkeys(names)) if self._rule.author or self._rule.byline else default.authors,
             (canonical(urls[0], self._base) if urls else None) or default.url,
             self._published(node, in_list) if self._rule.published else default.published_at,
         )

@@ -76,7 +76,7 @@ def declared_titles(document: Document, sites: SiteNames) -> dict[str, Declared]
     """By folded text."""
     found: dict[str, Declared] = {}
     cuts_of: dict[str, list[tuple[str, list[str]]]] = {}
-    for source, whole in _whole_titles(document):
+    for source, whole in [*social_titles(document), ("<title>", document.title)]:
         if whole not in cuts_of:
             cuts_of[whole] = list(_cuts(whole, sites))
         for text, features in cuts_of[whole]:
@@ -86,7 +86,8 @@ def declared_titles(document: Document, sites: SiteNames) -> dict[str, Declared]
     return found
 
 
-def _whole_titles(document: Document) -> list[tuple[str, str]]:
+def social_titles(document: Document) -> list[tuple[str, str]]:
+    """The source and the text of each title that a page declares besides its <title>."""
     titles = []
     for article in document.articles[:1]:
         headline = article.get("headline") or article.get("name")
@@ -99,8 +100,7 @@ def _whole_titles(document: Document) -> list[tuple[str, str]]:
         ),
         ("og:title", document.first("og:title", "twitter:title")),
     ]
-    titles = [(source, tidy(unescape(text))) for source, text in titles]
-    return [(source, text) for source, text in [*titles, ("<title>", document.title)] if text]
+    return [(source, tidy(unescape(text))) for source, text in titles if text]
 
 
 def _spans(title: str, sites: SiteNames) -> list[tuple[int, int]]:
@@ -117,8 +117,8 @@ def _cuts(title: str, sites: SiteNames) -> Iterator[tuple[str, list[str]]]:
     """Each single part of a title, and each run of parts that reaches one of its ends."""
     spans = _spans(title, sites)
     parts = [title[start:end] for start, end in spans]
-    if len(parts) == 1:
-        yield parts[0], ["is a whole title of one part"]
+    if len(parts) <= 1:
+        yield from ((part, ["is a whole title of one part"]) for part in parts)
         return
     is_site = [part in sites or looks_like_site(part) for part in parts]
     widths = [0 if site else width(part) for part, site in zip(parts, is_site, strict=True)]
@@ -133,7 +133,8 @@ def _cuts(title: str, sites: SiteNames) -> Iterator[tuple[str, list[str]]]:
                 {
                     "opens a title of several parts": first == 0,
                     "ends a title of several parts": end == count,
-                    "ends a path of sections": end == count and " » " in title,
+                    "ends a path of sections": first == count - 1 and " » " in title,
+                    "is the whole of a title of several parts": end - first == count,
                     "holds the widest part": max(widths) in widths[first:end],
                     "holds by far the widest part": sum(widths[first:end]) > 0.7 * sum(widths),
                     "holds several parts": inner,

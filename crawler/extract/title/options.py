@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 from shardcrawl.crawler.extract.byline.names import LABELLED
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import HEADINGS, Line, Outline, href_of
-from shardcrawl.crawler.extract.page.places import Places, is_teaser, role_features
+from shardcrawl.crawler.extract.page.places import Place, Places, is_teaser, role_features
 from shardcrawl.crawler.extract.ranking import Option, holding, in_contexts, scale
 from shardcrawl.crawler.extract.text import DATE, fold, has_cjk, tidy, width
 from shardcrawl.crawler.extract.title.declared import SiteNames, declared_titles, looks_like_site
@@ -22,6 +22,7 @@ _SECTION = re.compile(
     "|news(?:details?|artikel)?|detail(?:s|ansicht|seite)|(?:haupt|main)?(?:navigation|men[uü])|comments?|search"
     "|新闻中心|通知公告|正文|.{2}(?:要闻|动态|资讯)|(?:相关|热门|推荐|最新).{2}"
 )
+_MAIN_ROLES = frozenset(("article", "content"))
 _WIDTH = scale("width", 6, 13, 25, 45, 130, 220)
 _LIKENESS = scale("likeness to a declared title", 0.15, 0.35, 0.6, 0.85)
 _IN_URL = scale("likeness to the URL", 0.3, 0.7)
@@ -33,6 +34,7 @@ class Headline(NamedTuple):
     node: LexborNode | None  # None for a title that only the metadata has.
     names_site: bool
     leads_away: bool = False  # It links to another page, as in a listing.
+    is_permalink: bool = False  # It links to this page.
     is_likely: bool = False  # It is an <h1> or is like a declared title, so the post may start here.
 
 
@@ -93,7 +95,7 @@ class _Titles:
             f"<{node.tag}>" if node.tag in ("h1", "h2", "h3") else "is no large heading",
             *_EARLIER(self._tags.count(node.tag) if node.tag in HEADINGS else 0),
             *_PROSE_BEFORE(line.prose_before),
-            *_sequel(self._outline.span(line.number + 1, line.number + 7)),
+            *self._sequel(line, place),
             *self._of_text(text, folded),
         ]
         if declared:
@@ -112,10 +114,9 @@ class _Titles:
                 "shares its line": len(line.text) > len(text) + 10,
             }
         )
-        features = in_contexts(features, self._contexts)
-        features += role_features(place.own, place.near, place.around)
+        features = in_contexts(features + role_features(place.own, place.near, place.around), self._contexts)
         is_likely = not names_site and (node.tag == "h1" or likeness > 0.5)
-        self.options.append(Option(text, Headline(node, names_site, leads_away, is_likely), features))
+        self.options.append(Option(text, Headline(node, names_site, leads_away, is_own, is_likely), features))
         self._tags.append(node.tag)
         self._shown[folded] = names_site and self._shown.get(folded, True)
         if node.tag == "h1" and not names_site and likeness > 0.5:
@@ -152,25 +153,27 @@ class _Titles:
         }
         return holding(facts) + _WIDTH(width(text)) + _IN_URL(_likeness(folded, self._slug))
 
-
-def _sequel(lines: list[Line]) -> list[str]:
-    """What follows a heading, up to the next."""
-    features = set()
-    for line in lines:
-        if line.tag in ("h1", "h2", "h3"):
-            name = "a teaser" if is_teaser(line) else f"<{line.tag}>"
-            features.add(f"{name} follows" if line is lines[0] else "a heading follows soon")
-            break
-        if line.prose > 40:
-            features.add("text follows")
-            break
-        if DATE.search(line.text) and not line.is_link:
-            features.add("a date follows")
-        if LABELLED.search(line.text):
-            features.add("a byline follows")
-        if line.is_link and line is lines[0]:
-            features.add("a link follows")
-    return sorted(features)
+    def _sequel(self, heading: Line, place: Place) -> list[str]:
+        """What follows a heading, up to the next."""
+        features = set()
+        for line in self._outline.span(heading.number + 1, heading.number + 7):
+            is_next = line.number == heading.number + 1
+            if line.tag in ("h1", "h2", "h3"):
+                name = "a teaser" if is_teaser(line) else f"<{line.tag}>"
+                features.add(f"{name} follows" if is_next else "a heading follows soon")
+                if not is_teaser(line) and (self._places.of(line.block).around - place.around) & _MAIN_ROLES:
+                    features.add("the main part's heading follows")
+                break
+            if line.prose > 40:
+                features.add("text follows")
+                break
+            if DATE.search(line.text) and not line.is_link:
+                features.add("a date follows")
+            if LABELLED.search(line.text):
+                features.add("a byline follows")
+            if line.is_link and is_next:
+                features.add("a link follows")
+        return sorted(features)
 
 
 def _likeness(ours: str, theirs: str) -> float:

@@ -253,6 +253,9 @@ TEXTS = {
 }
 
 
+CHINESE_TITLES = ["潮汐", "张三", "联通", "第7篇 潮汐的成因", "海水慢慢地涨上来，到傍晚又退了下去"]
+
+
 @pytest.mark.parametrize("encoding", TEXTS)
 def test_text_is_read_by_its_label_or_else_by_its_bytes(encoding):
     html = f"<h1>{TEXTS[encoding]}</h1><p>{TEXTS[encoding]}</p>"
@@ -276,6 +279,17 @@ def test_text_is_read_by_its_label_or_else_by_its_bytes(encoding):
 )
 def test_a_label_means_what_it_means_to_a_browser(body, label, title):
     assert page_of(body, Headers(f"text/html; charset={label}")).title == title
+
+
+@pytest.mark.parametrize("header", ["", "gb2312", "utf-8", "iso-8859-1"])
+@pytest.mark.parametrize("meta", ["", "gbk", "utf-8", "iso-8859-1"])
+@pytest.mark.parametrize(
+    ("encoding", "titles"), [("gbk", CHINESE_TITLES), ("utf-8", [*CHINESE_TITLES, "Café"])]
+)
+def test_no_label_or_a_wrong_one_does_not_garble_a_page(header, meta, encoding, titles):
+    for title in titles:
+        body = f'<meta charset="{meta}"><title>{title}</title><h1>{title}</h1>'.encode(encoding)
+        assert page_of(body, Headers(f"text/html; charset={header}")).title == title
 
 
 def test_a_query_is_sent_in_the_encoding_of_its_page():
