@@ -9,7 +9,7 @@ from shardcrawl.crawler.extract.date.written import Clock
 from shardcrawl.crawler.extract.directives import directives
 from shardcrawl.crawler.extract.hard import apis, look_behind, paged
 from shardcrawl.crawler.extract.hard.redirects import PROMPT_SECONDS
-from shardcrawl.crawler.extract.model import Headers, Item, Limits, NextRequest, Page, PageKind
+from shardcrawl.crawler.extract.model import Headers, Item, Limits, NextRequest, Page, PageKind, Wall
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.rules import SiteRule, ruled
 from shardcrawl.crawler.extract.urls import canonical, path_and_query
@@ -107,7 +107,10 @@ def _page_of(found: Extraction) -> Page:
 
 def _heed_redirect(page: Page, document: Document, reply: Reply) -> list[str]:
     """Settle `page.redirect`, by a refresh or a script. Returns a refresh's target, always a link."""
-    seconds, href = links.refresh(links.header_url(reply.headers.refresh) or document.first("refresh"))
+    content = links.header_url(reply.headers.refresh) or document.first("refresh")
+    seconds, href = links.refresh(content)
+    if page.wall is Wall.THROTTLE:  # To follow it would lose the page that it stands for.
+        return []
     # A refresh that only sends away browsers without scripts does not replace the page.
     is_prompt = href and seconds <= PROMPT_SECONDS
     if is_prompt and document.tree.css_first("noscript meta[http-equiv=refresh i]") is None:
@@ -115,6 +118,8 @@ def _heed_redirect(page: Page, document: Document, reply: Reply) -> list[str]:
     if page.redirect:
         target = links.resolve_one(page.redirect, document.base, reply.encoding)
         page.redirect = None if target == reply.request.url else target
+    elif content.rstrip("; ") in ("0", "1") and not (page.authors or document.tree.tags("a")):
+        page.redirect = reply.request.url  # It has set a cookie, and comes back with it.
     if page.redirect:
         page.kind, page.why = PageKind.OTHER, "it redirects"
         page.scripted, page.is_shell, page.wall, page.notice = "", False, None, None
@@ -143,14 +148,14 @@ def _own_url(document: Document, reply: Reply) -> str:
     own = reply.request.url
     if reply.drawn and "#" in own:  # All routes share the shell's.
         return own
-    own = own.partition("#")[0]
+    own = paged.without_reply(own.partition("#")[0])
     href = next(
         (href for words, _, href in document.relations + reply.relations if "canonical" in words), own
     )
     url = canonical(href, document.base) if href != own else None
     if url and site_of(url) == site_of(own) and path_and_query(url) != ("/", ""):
         return url
-    return reply.request.url if reply.hint else own
+    return reply.request.url if reply.hint and "#" in reply.request.url else own
 
 
 def _apply_rule(

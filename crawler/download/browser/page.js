@@ -56,9 +56,17 @@
 
   // What it shows.
 
+  const shadowRoots = [];
+  const attachShadow = Element.prototype.attachShadow;
+  Element.prototype.attachShadow = function (options) {
+    shadowRoots.push(attachShadow.call(this, options));
+    return shadowRoots.at(-1);
+  };
+  const select = (query) => [document, ...shadowRoots].flatMap((root) => [...root.querySelectorAll(query)]);
+
   function leadsAway(element) {
     const href = element.closest("a[href]")?.getAttribute("href").trim();
-    return Boolean(href) && !/^javascript:|^#(?![!/].)/i.test(href);
+    return Boolean(href) && !/^javascript:|^#(?![!/].|[a-z]+\/.)/i.test(href);
   }
 
   function snapshot(mostChars) {
@@ -68,9 +76,13 @@
       link.setAttribute("href", link.matches(".anchor") ? "#" : page);
     }
     rememberCards();
-    const links = [...document.querySelectorAll("a[href]")].filter(leadsAway).map((link) => String(link.href));
-    const html = document.documentElement.outerHTML.slice(0, mostChars);
-    return [location.href, html, [...new Set([...links, ...cardTexts()])]];
+    const links = select("a[href]").filter(leadsAway).map((link) => String(link.href));
+    let html = document.documentElement.outerHTML;
+    if (shadowRoots.length) {
+      // They come out as templates, which a reader of HTML passes by.
+      html = document.documentElement.getHTML({ shadowRoots }).replace(/<(\/?)template\b/g, "<$1div");
+    }
+    return [location.href, html.slice(0, mostChars), [...new Set([...links, ...cardTexts()])]];
   }
 
   // Its controls.
@@ -98,18 +110,28 @@
     const says = (words) => (each) => labelsOf(each).some((label) => label.length < 60 && words.test(label));
     // A click on the innermost element reaches the handlers of all that are around it.
     const innermost = (found) => found.filter((each) => !found.some((other) => other !== each && each.contains(other)));
-    const all = [...document.querySelectorAll(CONTROLS)].filter((each) => each.childElementCount < 4);
+    const all = select(CONTROLS).filter((each) => each.childElementCount < 4);
     const pick = (test) => innermost(all.filter(test)).filter(canPress);
+    const isNamedMore = (each) => /load[-_]?more/i.test(`${each.id} ${each.className}`);
     const isNext = (each) => says(next)(each) || each.matches(".next, .btn-next, [rel=next]");
     const numbers = pick((each) => numberOf(each) > pageNumber).sort((a, b) => numberOf(a) - numberOf(b));
     const controls = [
-      ...pick(says(more)).reverse().slice(0, 2).map((each) => [each, pageNumber]),
+      ...[...new Set([...pick(isNamedMore), ...pick(says(more)).reverse()])].slice(0, 2).map((each) => [each, pageNumber]),
       ...pick(isNext).slice(-1).map((each) => [each, pageNumber + 1]),
       ...numbers.slice(0, 1).map((each) => [each, numberOf(each)]),
+      ...select("select").filter(listsPages).map((each) => [each.options[pageNumber], pageNumber + 1]),
     ];
     const [control, number] = controls[index] ?? [null, 0];
-    if (control) later(() => control.click()); // After this call has returned: a click may leave the page.
-    return number;
+    if (control) later(() => work(control)); // After this call has returned: a click may leave the page.
+    return control ? number : 0;
+  }
+
+  const listsPages = (box) => [0, 1].every((at) => box.options[at]?.text.match(/\d+/)?.[0] === String(at + 1));
+
+  function work(control) {
+    if (control.tagName !== "OPTION") return control.click();
+    control.selected = true;
+    control.closest("select").dispatchEvent(new Event("change", { bubbles: true }));
   }
 
   async function scroll() {
@@ -135,7 +157,8 @@
 
   const cards = new Map(); // By their text.
   function isCard(element) {
-    if (!(element.onclick || listeners.click.has(element)) || element.closest("form, button")) return false;
+    const isPressed = element.onclick || listeners.click.has(element) || element.protocol === "javascript:";
+    if (!isPressed || element.closest("button") || element.type === "submit") return false;
     const length = textOf(element).length;
     return length >= 4 && length < 1000 && !/^\d+$/.test(textOf(element)) && !leadsAway(element);
   }

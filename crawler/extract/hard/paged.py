@@ -19,6 +19,12 @@ _PAGER_LABEL = re.compile(
     r"\W*(?:(?:page |第)?\d{1,3}[页頁]?|[上下前后]一?[页頁]|(?:prev(?:ious)?|next|first) page)\W*",
     re.IGNORECASE,
 )
+_REPLY = re.compile(r"(?<=[?&])(?:post|p|reply|comment|replytocom|pid)=\d+(?:&|$)")
+_THREAD = re.compile(
+    r"/(?:threads?|topics?|t|d|discussions?|questions)/[^?]*\d|[?&](?:t|tid|topic|thread)=\d"
+)
+_OWN_NAME = re.compile(r"[\d%-]")
+_SCRIPT = re.compile(r"/[^/\d]*\.(?:php|aspx?|jsp|do|cgi)$")
 _HOME_PATH = re.compile(r"/(?:(?:index|default)\.\w+)?")
 
 
@@ -35,12 +41,13 @@ def first_page(url: str, title: str, document: Document) -> str | None:
         return None
     numbered = _NUMBER_IN_TITLE.search(title[-60:])
     pager = _pager(document)
-    for first_url in (
-        place.first_url,
-        *(each for each in pager if _place_of(each) == place._replace(number=1)),
-    ):
-        if first_url in pager:
-            return first_url
+    if place.first_url in pager:
+        return place.first_url
+    # The "previous page" of /post/2 may be /post/1, which is another post.
+    if numbered or place.is_sure or _OWN_NAME.search("".join(path_and_query(place.first_url))):
+        for url_in_pager in pager:
+            if _place_of(url_in_pager) == place._replace(number=1):
+                return url_in_pager
     if place.is_sure or (numbered and not numbered["bare"]):
         return place.first_url
     # "(2)" may also count the parts of a series. Those have no page without a number.
@@ -74,11 +81,19 @@ def as_whole(url: str, title: str, document: Document) -> tuple[str, str]:
     return url, title
 
 
+def without_reply(url: str) -> str:
+    """A thread's own URL, from the link to one of its replies."""
+    if "=" not in url or not _THREAD.search(url):
+        return url
+    return _REPLY.sub("", url).rstrip("?&")
+
+
 def _place_of(url: str) -> _Place | None:
     if match := _IN_QUERY.search(url):
         rest = url[match.end() :]
         first_url = url[: match.start()] + (match[0][0] + rest[1:] if rest else "")
-        is_sure = True
+        # In /view.php?page=2, the number may be all that names the post.
+        is_sure = "?" in first_url or not _SCRIPT.search(first_url)
     elif match := _IN_PATH.search(url):
         first_url = url[: match.start()] + (match[2] or "")
         is_sure = False

@@ -1,9 +1,14 @@
-"""A page's inline scripts. They are found in its text, since its tree may leave them out."""
+"""A page's scripts. The inline ones are found in its text, since its tree may leave them out."""
 
 import re
 from collections.abc import Iterator
 
+from shardcrawl.crawler.extract.page.document import Document
+
+ASKS_SERVER = re.compile(r"fetch\(|XMLHttpRequest|\.(?:ajax|getJSON)\(|\$\.(?:get|post)\(|axios")
+
 _MAX_SCRIPTS = 200
+_SHORT_CHARS = 6000  # A longer script is a library, which does a bit of everything.
 _OPENING = re.compile(r"<(?:script|SCRIPT)\b([^<>]*+)>")
 _CLOSING = re.compile(r"</(?:script|SCRIPT)")
 
@@ -19,3 +24,12 @@ def inline_scripts(html: str) -> Iterator[tuple[str, str]]:
         at = closing.end()
         if code := html[opening.end() : closing.start()].strip():
             yield opening[1], code
+
+
+def short_scripts(html: str) -> Iterator[str]:
+    """The code that was written for this page."""
+    return (code for kind, code in inline_scripts(html) if len(code) <= _SHORT_CHARS and "json" not in kind)
+
+
+def has_scripts(document: Document) -> bool:
+    return document.tree.css_first("script:not([type*=json])") is not None

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,12 +12,15 @@ from shardcrawl.crawler.extract.hard.scripts import inline_scripts
 from shardcrawl.crawler.extract.page.document import Document
 
 _MAX_ATTRIBUTES = 5
+_MAX_ROWS = 200
 _PREAMBLE_CHARS = 1000  # What may stand in a script before the state.
 
 _ASSIGNMENT = re.compile(
-    r"(?:(?:window|self)\.__\w{1,40}|window\.\w{0,30}(?:[Ss]tate|STATE|[Dd]ata|DATA)|\b__[A-Z_]{1,40}__)"
-    r"\s*+=\s*+(?:JSON\.parse\(\s*+(decodeURIComponent\(\s*+)?)?(?=[\[{\"'])"
+    r"(?:\b(?:window\.|self\.|var |let |const )[\w$]{1,40}|\b__[A-Z_]{1,40}__)\s*+=\s*+"
+    r"(?:JSON\.parse\(\s*+(decodeURIComponent\(\s*+)?(?=[\"'])|(?=\[?\s*+\{\s*+\"))"
 )
+_FLIGHT = "self.__next_f.push([1,"
+_FLIGHT_ROW = re.compile(r"^[0-9a-f]{1,6}:(?=[\[{])", re.MULTILINE)
 _SINGLE_QUOTED = re.compile(r"'((?:[^'\\]++|\\.)*+)'")
 _UNDEFINED = re.compile(r"(?<=[:,\[])\s*+undefined(?=\s*+[,}\]])")
 _JSON = json.JSONDecoder(strict=False)
@@ -24,16 +28,20 @@ _NUXT_WRAPPERS = ("Reactive", "ShallowReactive", "Ref", "ShallowRef")
 
 
 def sources(document: Document, html: str) -> Iterator[Any]:
+    flight = []
     for attributes, code in inline_scripts(html):
         with contextlib.suppress(ValueError, RecursionError):
-            # Next.js, Nuxt 3, SvelteKit and Angular use a JSON script. Most others assign to a global.
-            if "/json" in attributes:
-                value = _JSON.raw_decode(code)[0]
-                yield (
-                    _from_table(value) if "nuxt" in attributes.lower() and isinstance(value, list) else value
-                )
+            if "/json" in attributes:  # As in Next.js, Nuxt 3, SvelteKit and Angular.
+                yield _from_json_script(attributes, code)
+            elif code.startswith(_FLIGHT):
+                flight.append(str(_JSON.raw_decode(code, len(_FLIGHT))[0]))
             elif match := _ASSIGNMENT.search(code, 0, _PREAMBLE_CHARS):
                 yield _from_assignment(code[match.end() :], is_quoted=bool(match[1]))
+    # The app router of Next.js streams numbered rows, cut up over many scripts.
+    stream = "".join(flight)
+    for row in islice(_FLIGHT_ROW.finditer(stream), _MAX_ROWS):
+        with contextlib.suppress(ValueError, RecursionError):
+            yield _JSON.raw_decode(stream, row.end())[0]
     # Inertia and Discourse use an attribute.
     for node in document.tree.css("[data-page^='{'], [data-preloaded]")[:_MAX_ATTRIBUTES]:
         yield node.attrs.get("data-page") or node.attrs.get("data-preloaded")
@@ -44,6 +52,11 @@ def nested(text: str) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return _JSON.decode(text) if text.startswith(('{"', "[{")) else None
     return None
+
+
+def _from_json_script(attributes: str, code: str) -> Any:
+    value = _JSON.raw_decode(unquote(code) if code.startswith("%7B") else code)[0]
+    return _from_table(value) if "nuxt" in attributes.lower() and isinstance(value, list) else value
 
 
 def _from_assignment(code: str, *, is_quoted: bool) -> Any:

@@ -65,7 +65,9 @@ class Walls:
         assert request
         if page.wall:
             return page.wall, _may_pass(page.wall, request, response.status)
-        is_notice = page.notice is not None and response.status == 200
+        # A site may show its small home page at every URL that it lacks.
+        is_home = request.meta.get("is_start_request") and page.links
+        is_notice = page.notice is not None and response.status == 200 and not is_home
         if is_notice and (notice := await self._repeated(page, request, job)):
             return Wall.REPEATED, not notice.lasts
         if page.kind is PageKind.POST:

@@ -98,7 +98,9 @@ def test_a_script_redirect_an_api_and_a_paged_post_need_no_browser(cli):
         home = site.url("/home", host=2)
         site.pages = hash_app("/app", [9]) | {
             "/": shell(f"location.replace('{home}')"),
-            "/home": page("Notes", head='<link rel="https://api.w.org/" href="/wp-json/">'),
+            "/home": page(
+                "Notes", None, ["/", "/post/0"], head='<link rel="https://api.w.org/" href="/wp-json/">'
+            ),
             f"{api}1": Reply('[{"link": "/post/1"}]', headers={"Link": "<x>; rel=next"}),
             f"{api}2": as_json([{"link": "/a/77_2.html"}]),
             "/post/1": post(1),
