@@ -19,7 +19,8 @@ def look_behind(page: Page, document: Document, html: str, clock: Clock, *, draw
     if is_post and page.authors and page.published_at:
         return []
     visible = visible_text(document)
-    if is_post and (visible is None or _is_signed(page, visible)):
+    is_home = document.url.count("/") == 3 and document.url.endswith("/")  # Its "by" is the site's.
+    if is_post and not is_home and (visible is None or _is_signed(page, visible)):
         return []
     is_shell = not drawn and shells.is_shell(document, visible)
     # The state of a page that is full of links only repeats them.
@@ -43,7 +44,7 @@ def look_behind(page: Page, document: Document, html: str, clock: Clock, *, draw
         if embedded.has_more or not embedded.links:
             page.scripted = "it is an empty shell"
     else:
-        if not (drawn or (is_post and page.sure)):
+        if not (drawn or (is_post and page.sure and not is_home)):
             page.scripted = shells.drawn_list(document, html)
             page.is_shell = bool(page.scripted)
             page.scripted = page.scripted or controls.longer_list(document, html)
