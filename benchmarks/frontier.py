@@ -1,4 +1,4 @@
-"""The frontier's memory beside scrapy-redis's, and what a lease costs with few hosts and with many.
+"""The frontier's memory beside scrapy-redis's, and what a page costs: by hosts, and on a cluster.
 
     python -m benchmarks.frontier --seen 10000000 --queued 200000 --hosts 100000
 
@@ -10,24 +10,26 @@ import contextlib
 import hashlib
 import itertools
 import statistics
+import sys
 import tempfile
 import time
 from collections import defaultdict
+from importlib import import_module
 
 from scrapy import Request, Spider
 from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.queue import PriorityQueue
 
 from shardcrawl.crawler.frontier import open_frontier
-from shardcrawl.crawler.frontier.base import Ack, DownloadEnd, Report
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.codec import link_task
 from shardcrawl.pipelines.config import Config
+from tests.support.redis_groups import RedisCluster
 from tests.support.servers import RedisServer
 
 BATCH = 5000
-WANT = 16
 ROUNDS = 5
+FULL_SPEED = {"DOWNLOAD_DELAY": 0, "LEASE_SECONDS": 3600, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
 
 
 def url_of(number, hosts=100):
@@ -100,53 +102,93 @@ def peer_queued_bytes(server, total):
 
 
 class Load:
-    """A node that leases WANT pages at a time, and acks each with new links and with links already seen."""
+    """A node that leases `batch` pages at a time, and acks each with a new link and with links already seen.
 
-    def __init__(self, settings, hosts, queued, new=1, old=0):
-        self.frontier = open_frontier(Config(settings | {"DOWNLOAD_DELAY": 0, "LEASE_SECONDS": 3600}))
-        self.tasks = (link_task(url_of(number, hosts)) for number in itertools.count())
-        self.new, self.leases = new, []
-        for batch in batches(queued):
-            known = list(itertools.islice(self.tasks, len(batch)))
-            self.frontier.add("site", "example.org", known)
-        self.old = known[:old]
+    As in a real crawl, a page is acked one exchange after its download ends, and links to its own host.
+    """
 
-    def measure(self, server, pages):
-        """Microseconds a page: the node's CPU, Redis's CPU, and wall time."""
-        links = [[*itertools.islice(self.tasks, self.new), *self.old] for _ in range(pages + WANT)]
-        done, before = 0, (time.process_time(), server.cpu_seconds(), time.perf_counter())
+    def __init__(self, settings, hosts, queued, old=0, batch=16, package="shardcrawl."):
+        self.base = import_module(f"{package}crawler.frontier.base")
+        config = import_module(f"{package}pipelines.config").Config(settings | FULL_SPEED)
+        self.frontier = import_module(f"{package}crawler.frontier").open_frontier(config)
+        self.batch, self.downloading, self.parsing, self.numbers = batch, [], [], itertools.count()
+        self.old = defaultdict(list)
+        for numbers in batches(queued):
+            tasks = [self.link(f"blog{number % hosts}.example.org") for number in numbers]
+            for task in tasks:
+                self.old[task.host] = [*self.old[task.host], task][:old]
+            self.frontier.add("site", "example.org", tasks)
+
+    def link(self, host):
+        url = f"https://{host}/2026/12/a-post-about-{next(self.numbers)}.html"
+        return self.base.Task(fingerprint(url), host, f'["{url}"]')
+
+    def measure(self, servers, pages):
+        """Microseconds a page: the CPU of the node, and of each server."""
+        base, meters = self.base, [time.thread_time, *(server.cpu_seconds for server in servers)]
+        done, before = 0, [meter() for meter in meters]
         while done < pages:
-            ended = [DownloadEnd(lease.token, lease.host, 0, 1) for lease in self.leases]
-            acks = [Ack(lease.token, links.pop(), items=1) for lease in self.leases]
-            self.leases = self.frontier.exchange("site", Report(ended=ended, settled=acks, want=WANT)).leases
-            assert len(self.leases) == WANT
+            ended = [base.DownloadEnd(lease.token, lease.host, 0, 8) for lease in self.downloading]
+            acks = [
+                base.Ack(lease.token, [self.link(lease.host), *self.old[lease.host]], items=1)
+                for lease in self.parsing
+            ]
+            reply = self.frontier.exchange("site", base.Report(ended=ended, settled=acks, want=self.batch))
+            self.parsing, self.downloading = self.downloading, reply.leases
+            assert len(reply.leases) == self.batch
             done += len(acks)
-        after = (time.process_time(), server.cpu_seconds(), time.perf_counter())
-        return [(end - start) * 1e6 / done for start, end in zip(before, after, strict=True)]
+        return [(meter() - earlier) * 1e6 / done for meter, earlier in zip(meters, before, strict=True)]
+
+
+def in_turns(loads, pages):
+    """Each load, given with its servers, runs for a while in every round. Each figure is a median."""
+    samples = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, (load, servers) in loads.items():
+            samples[name].append(load.measure(servers, pages))
+    for load, _ in loads.values():
+        load.frontier.close()
+    return {name: [*map(statistics.median, zip(*rows, strict=True))] for name, rows in samples.items()}
 
 
 def lease_costs(server, many_hosts, pages):
-    """Every case has the same number of queued tasks. Cases take turns; each figure is a median."""
+    """Every case has the same number of queued tasks."""
     empty(server)
-    cases = {"100 hosts": (100, 1, 0), f"{many_hosts:,} hosts": (many_hosts, 1, 0), "50 links": (100, 1, 49)}
-    samples = defaultdict(list)
+    cases = {"100 hosts": (100, 0), f"{many_hosts:,} hosts": (many_hosts, 0), "50 links": (100, 49)}
     with tempfile.TemporaryDirectory() as folder:
         loads = {}
-        for number, (case, (hosts, new, old)) in enumerate(cases.items()):
-            backends = {
-                "Redis": {"REDIS_URL": server.url, "REDIS_PREFIX": f"case{number}"},
-                "SQLite": {"REDIS_URL": "", "DATA_DIR": f"{folder}/{number}"},
-            }
-            for backend, settings in backends.items():
-                loads[backend, case] = Load(settings, hosts, 2 * many_hosts, new, old)
-        for _ in range(ROUNDS):
-            for name, load in loads.items():
-                samples[name].append(load.measure(server, pages))
-        for load in loads.values():
-            load.frontier.close()
-    return {
-        name: [*map(statistics.median, zip(*rows, strict=True))] for name, rows in sorted(samples.items())
-    }
+        for number, (case, (hosts, old)) in enumerate(cases.items()):
+            in_redis = {"REDIS_URL": server.url, "REDIS_PREFIX": f"case{number}"}
+            in_sqlite = {"REDIS_URL": "", "DATA_DIR": f"{folder}/{number}"}
+            loads[f"Redis, {case}"] = Load(in_redis, hosts, 2 * many_hosts, old), [server]
+            loads[f"SQLite, {case}"] = Load(in_sqlite, hosts, 2 * many_hosts, old), []
+        return dict(sorted(in_turns(loads, pages).items()))
+
+
+def server_costs(release, batch, pages):
+    """One server, a cluster of three and the release, at the same work, each with an append-only file."""
+    with RedisServer() as one, RedisCluster() as cluster, RedisServer() as old:
+        cases = {
+            "one server": (one, [one], "shardcrawl."),
+            "cluster": (cluster, cluster.primaries, "shardcrawl."),
+        }
+        if release:
+            sys.path.insert(0, release)
+            cases["3dd67e4"] = old, [old], ""
+        loads = {
+            f"{name}, {batch} a call": (
+                Load({"REDIS_URL": place.url}, 1000, 20_000, 0, batch, package),
+                servers,
+            )
+            for name, (place, servers, package) in cases.items()
+        }
+        return in_turns(loads, pages)
+
+
+def show(costs):
+    print(f"{'µs a page':>24} {'node CPU':>12} {'Redis CPU':>12}")
+    for name, row in costs.items():
+        print(f"{name:>24}", *(f"{cost:>12.0f}" for cost in row), flush=True)
 
 
 def main():
@@ -155,6 +197,8 @@ def main():
     parser.add_argument("--queued", type=int, default=10_000, help="queued requests; 0 leaves this part out")
     parser.add_argument("--hosts", type=int, default=5000, help="to compare with 100; 0 leaves this part out")
     parser.add_argument("--pages", type=int, default=2000, help="pages in each round of leasing")
+    parser.add_argument("--batches", type=int, nargs="*", default=[16], help="pages a call, beside a cluster")
+    parser.add_argument("--release", help="a checkout of 3dd67e4, to run beside the cluster")
     options = parser.parse_args()
     with RedisServer("--appendonly", "no") as server:
         if options.seen:
@@ -166,9 +210,9 @@ def main():
             ours, theirs = queued_bytes(server, options.queued), peer_queued_bytes(server, options.queued)
             print(f"{'queued, with its mark':>24} {ours:>12.1f} {theirs:>12.1f}", flush=True)
         if options.hosts:
-            print(f"{'µs a page':>24} {'node CPU':>12} {'Redis CPU':>12} {'wall':>12}")
-            for name, costs in lease_costs(server, options.hosts, options.pages).items():
-                print(f"{', '.join(name):>24}", *(f"{cost:>12.0f}" for cost in costs))
+            show(lease_costs(server, options.hosts, options.pages))
+    for batch in options.batches:
+        show(server_costs(options.release, batch, options.pages))
 
 
 if __name__ == "__main__":

@@ -140,7 +140,9 @@ class Exchanger:
                 share["outage"] = True
             if pushed and tag == client.tag_of_key(pushed.name):
                 share["pushed"] = {"name": pushed.name, "type": pushed.type}
-        replies = client.run_each("exchange", shares)
+        # A failover must not forget a pause. Leases cannot wait for a replica: an error would strand them.
+        has_pause = any(end.pause_ms for end in hand.report.ended)
+        replies = client.run_each("exchange", shares, replicated=has_pause and not hand.report.want)
         for tag, reply in replies.items():
             self._remember(tag, reply, hand.now)
             hand.leases += [wire.decode_lease(*fields) for fields in reply["leases"]]

@@ -1,17 +1,20 @@
 """Failovers under Sentinel and in a cluster, with writes that the promoted replica never got."""
 
 import contextlib
+import signal
 
 import pytest
 
-from shardcrawl.crawler.frontier.base import Outcome, PushedKey
+from shardcrawl.crawler.frontier.base import DownloadEnd, Outcome, PushedKey
 from shardcrawl.crawler.frontier.redis import directory, server
 from shardcrawl.crawler.frontier.redis.any_redis import AnyRedis
 from shardcrawl.crawler.frontier.redis.partitions import CLUSTER, slot_of, tag_of
 from shardcrawl.pipelines.errors import ConfigError, UnavailableError
 from tests.support.frontiers import Backend, numbers, task
+from tests.support.project import SCHEDULER, Project
 from tests.support.redis_groups import RedisCluster, SentinelGroup, SentinelServer, ask
 from tests.support.servers import RedisServer, free_port, wait_until
+from tests.support.site import Reply, Site, post
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +98,17 @@ def test_a_page_is_not_acked_until_a_replica_has_its_links(group, node, clock, m
     assert (patiently(lambda: node.ack(page, *links)).outcome, node.send().pending) == (Outcome.DONE, 3)
 
 
+def test_a_pause_is_not_reported_until_a_replica_has_it(group, node, monkeypatch):
+    monkeypatch.setattr(server, "_REPLICA_WAIT_MS", 50)
+    replica = group.replicas[place_of(group, "a")].process
+    replica.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(UnavailableError, match="no replica confirms"):
+            node.send(ended=[DownloadEnd("", "a", 0, 1, pause_ms=9000, sent=False)])
+    finally:
+        replica.send_signal(signal.SIGCONT)
+
+
 def test_the_client_for_scrapy_redis_pushes_where_nodes_look(group, node):
     with AnyRedis.from_url(group.url, retry_on_timeout=True, encoding="utf-8") as client:
         client.rpush("site:start_urls", "http://a/")
@@ -124,3 +138,35 @@ def test_nodes_leave_a_replaced_primary_that_still_answers_and_outlive_the_senti
                 assert node.frontier.put_note("where", "new")
                 with pytest.raises(UnavailableError, match="no sentinel"):
                     backend.node(settings=settings)
+
+
+SPIDER = """
+from scrapy_redis.spiders import RedisSpider
+
+class Mine(RedisSpider):
+    name = "mine"
+
+    def parse(self, response):
+        yield from response.follow_all(css="a[href*='/post/']")
+"""
+
+
+@pytest.mark.parametrize("group", ["replicated_cluster"], indirect=True)
+def test_a_scrapy_redis_spider_crawls_across_partitions_through_failovers_and_resharding(group, cli):
+    """Each page is linked from one parent, on another host, so a link that is lost takes pages with it."""
+    with Site(hosts=10) as site, group.client() as client:
+        urls = [site.url(f"/post/{number}", number % 10 + 1) for number in range(50)]
+        for number in range(50):
+            site.pages[f"/post/{number}"] = Reply(post(number, urls[2 * number + 1 :][:2]), wait_s=0.1)
+        settings = {"REDIS_URL": group.url, "MAX_IDLE_TIME_BEFORE_CLOSE": 1, "LEASE_SECONDS": 3}
+        settings["REDIS_PARAMS"] = {"redis_cls": "shardcrawl.crawler.frontier.redis.any_redis.AnyRedis"}
+        project = Project(
+            cli, SPIDER, CONCURRENT_REQUESTS=4, ALLOW_PRIVATE_HOSTS=True, **SCHEDULER, **settings
+        )
+        client.rpush("mine:start_urls", urls[0])
+        node = project.start()
+        for count, upset in ((3, group.reshard), (20, lambda: group.failover(1))):
+            wait_until(lambda count=count: len(site.hits) >= count or node.returncode is not None, 120)
+            upset()
+        node.wait()
+        assert len(site.paths("/post/")) == 50
