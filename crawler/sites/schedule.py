@@ -17,6 +17,7 @@ from shardcrawl.pipelines.errors import ConfigError
 
 _WINDOW_SHARE = 0.5  # A site is polled before this much of its feed is expected to be new.
 _LEAST_WINDOW = 5
+_MOST_INTERVALS = 8
 _SHORTEST_S = 0.001
 _LONGEST_SPAN_S = 28 * DAY_S  # Looking further back or ahead would cost more than it tells.
 _SURPLUS_MEMORY_S = 14 * DAY_S
@@ -45,6 +46,10 @@ class Budget:
 
     def bounded(self, gap_s: float) -> float:
         return min(max(gap_s, self.min_s, _SHORTEST_S), self.max_s)
+
+    def planned(self, gap_s: float) -> float:
+        """Any site may wake up, and only a poll can tell. So even the quietest keeps a share of the budget."""
+        return self.bounded(min(gap_s, _MOST_INTERVALS * self.interval_s))
 
     def misfit(self) -> str:
         """A warning, if the bounds keep the budget from being met."""
@@ -111,7 +116,7 @@ class Pace:
             gap_s += seconds
             if seconds < stop - start:
                 break
-        bounded_s = budget.bounded(gap_s)
+        bounded_s = budget.planned(gap_s)
         # The early guesses are poor, so the mean leans on the later half of a young site's life.
         self.planned_s = min(self.planned_s + bounded_s / 2, _SURPLUS_MEMORY_S)
         share = bounded_s / (self.planned_s + bounded_s + budget.interval_s)
@@ -151,7 +156,7 @@ class Planner:
         low, high = 1e-9, 1e12
         for _ in range(18):
             scale = math.sqrt(low * high)
-            spent = sum(count / self.budget.bounded(1 / (scale * appetite)) for appetite, count in appetites)
+            spent = sum(count / self.budget.planned(1 / (scale * appetite)) for appetite, count in appetites)
             if spent < wanted:
                 low = scale
             else:
