@@ -5,6 +5,7 @@ poll in the frontier. If the node dies in between, the site is due again after t
 only if its order is the site's present step, so a request that is repeated after a kill counts once.
 """
 
+import logging
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from shardcrawl.crawler.sites.site import KEY_LENGTH, Mode, Site, key_of
 from shardcrawl.crawler.sites.sources import Rank
 from shardcrawl.pipelines import alerts
 from shardcrawl.pipelines.store.database import chunks
+
+logger = logging.getLogger(__name__)
 
 _WATCHED = f"mode = '{Mode.WATCHED}'"
 _CATCH_UP_PER_S = 10  # So many overdue sites a second need no more spreading.
@@ -225,6 +228,8 @@ class Ledger:
         since = before.since if cause.state is before.state else rows.moment(self.sites.clock())
         health = Health(cause, detail[:_LONGEST_DETAIL], since, site.url)
         if health.state.is_broken != before.state.is_broken:
+            if site.mode is Mode.WATCHED:  # A plain crawl has its summary.
+                _log_change(health)
             alerts.site_changed(
                 self._database,
                 site=site.url,
@@ -237,3 +242,10 @@ class Ledger:
         delay_s = statistics.fmean(memory.delays) if memory.delays else None
         learned = [feed, evidence.posted_at, evidence.posts, delay_s, memory.appetite]
         return [cause.name, health.detail, since.timestamp(), *learned, site.key]
+
+
+def _log_change(health: Health) -> None:
+    if health.state.is_broken:
+        logger.warning("%s: %s. %s %s", health.url, health.state, health.why, health.next_step)
+    else:
+        logger.info("%s works again.", health.url)

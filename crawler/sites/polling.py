@@ -159,7 +159,12 @@ class Polling:
         shows = len(main.window or ()) if main and main.rank < Rank.LISTING else 0
         memory.poll += 1
         gap_s, memory.appetite = planner.plan(pace, memory.appetite, self._now, shows)
-        return budget.after_failures(memory.failures, gap_s) if memory.failures else gap_s
+        if not memory.failures:
+            return gap_s
+        # It backs off whatever its appetite is, so its share of the budget is for the others.
+        planner.forget(memory.appetite)
+        memory.appetite = None
+        return budget.after_failures(memory.failures, gap_s)
 
     @property
     def _unexplored(self) -> bool:

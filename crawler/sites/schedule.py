@@ -48,7 +48,7 @@ class Budget:
         return min(max(gap_s, self.min_s, _SHORTEST_S), self.max_s)
 
     def planned(self, gap_s: float) -> float:
-        """Any site may wake up, and only a poll can tell. So even the quietest keeps a share of the budget."""
+        """Any site may wake up, and only a poll can tell. So the quietest keeps a share of the budget."""
         return self.bounded(min(gap_s, _MOST_INTERVALS * self.interval_s))
 
     def misfit(self) -> str:
@@ -142,12 +142,15 @@ class Planner:
         """The seconds until a site's next poll, and its appetite, which is the next call's `counted_as`."""
         appetite = pace.appetite(self.budget)
         self._sites[appetite] += 1
-        if counted_as is not None and self._sites[counted_as]:
-            self._sites[counted_as] -= 1
+        self.forget(counted_as)
         self._steps_left -= _STEPS if counted_as is None else abs(appetite - counted_as)
         if self._steps_left <= 0:
             self._scale, self._steps_left = self._solve(), self._sites.total() / 5
         return pace.plan(now, self.budget, self._scale, window), appetite
+
+    def forget(self, appetite: int | None) -> None:
+        if appetite is not None and self._sites[appetite]:
+            self._sites[appetite] -= 1
 
     def _solve(self) -> float:
         """The scale at which the sites, each within the bounds, spend the budget."""

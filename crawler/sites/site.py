@@ -33,7 +33,8 @@ def key_of(url: str) -> str:
 
 def one_line(text: str) -> str:
     """Text that any database and file format can hold."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))
+    # Joiners are not printable, but Persian words and emoji are spelt with them.
+    return "".join(char for char in " ".join(text.split()) if char.isprintable() or char in "\u200c\u200d")
 
 
 def group_name(text: str) -> str:

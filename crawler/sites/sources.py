@@ -25,6 +25,8 @@ _LONG_REST_POLLS = 100  # or this many if it has never worked and is unlikely to
 _FEED_LINK = re.compile(r"/(?:feed|rss|atom)2?(?:\.xml|\.php|/)?$|/index\.xml$|\.(?:rss|atom)$")
 _SECTION_LINK = re.compile(r"/(?:blog|news|posts|articles|archives?|writing)(?:/|\.html)?$")
 _POST_SITEMAP = re.compile(r"post(?!_?tag)|news|article|blog|stor(?:y|ies)|topic|thread")
+_CURSOR = re.compile(r"[?&](?:offset|start|skip|before|after|cursor|updated-max)=")
+_LAST_NUMBER = re.compile(r"[/=_-](\d{1,3})(?:/|\.\w+)?$")
 _PAGE_NUMBER = re.compile(r"(?:\b(?:page|paged|pg|pn)[/=_-]?|\b(?:index|list)(?:_\d+)*[_-])(\d{1,4})\b")
 
 
@@ -129,6 +131,16 @@ def next_page(url: str, page: Page) -> str | None:
         later = [link for link in page.links if _page_number(link) == 1]
     # Of several pagers, the page's own is the one whose URL is most like the page's.
     return min(later, key=lambda link: abs(len(link) - len(url)), default=None)
+
+
+def guess_older(url: str, page: Page) -> str | None:
+    """Where older posts may be listed, if `next_page` finds no pager. A wrong guess costs one request."""
+    own = _LAST_NUMBER.search(url)
+    wanted = str(int(own[1]) + 1) if own else "2"
+    guesses = [link for link in reversed(page.links) if _CURSOR.search(link)]
+    guesses += [link for link in page.links if (last := _LAST_NUMBER.search(link)) and last[1] == wanted]
+    guesses += [link for link in page.links if _SECTION_LINK.fullmatch(path_and_query(link)[0])]
+    return next(iter(guesses), None)
 
 
 def _page_number(url: str) -> int:

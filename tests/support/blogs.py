@@ -20,6 +20,7 @@ class Blog:
         self.lies = False  # It answers 304 to every conditional request.
         self.feed_ends_at = None  # The feed shows no post from this number on.
         self.validator = "ETag"
+        self.pager = "/page/"
         self.special = {}  # Answers by path, which go before all others. "*" is every path but robots.txt.
         self.posts = []
         for number in range(posts):
@@ -57,8 +58,8 @@ class Blog:
         folder, _, number = path[1:].partition("/")
         if path == "/feed" and self.has_feed:
             return self._feed()
-        if path == "/" or folder == "page":
-            return self._listing(int(number or 1))
+        if path == "/" or path.startswith(self.pager):
+            return self._listing(int(path[len(self.pager) :] or 1))
         if folder == "post" and int(number) < len(self.posts):
             post = self.posts[int(number)]
             moment = datetime.fromtimestamp(post["at"], UTC).isoformat()
@@ -74,7 +75,7 @@ class Blog:
     def _listing(self, number):
         newest = len(self.posts) - 1 - (number - 1) * self.per_page
         links = [f"/post/{n}" for n in range(newest, max(-1, newest - self.per_page), -1)]
-        older = [f"/page/{number + 1}"] * (newest >= self.per_page)
+        older = [f"{self.pager}{number + 1}"] * (newest >= self.per_page)
         head = '<link rel="alternate" type="application/rss+xml" href="/feed">' * self.has_feed
         return page("Archive", None, links + older, head)
 

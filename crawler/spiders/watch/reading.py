@@ -10,11 +10,20 @@ from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.sites import Site
 from shardcrawl.crawler.sites.polling import Answer, Order
-from shardcrawl.crawler.sites.sources import MAX_WINDOW, Rank, digest, discover, next_page, rank_of
+from shardcrawl.crawler.sites.sources import (
+    MAX_WINDOW,
+    Rank,
+    digest,
+    discover,
+    guess_older,
+    next_page,
+    rank_of,
+)
 from shardcrawl.crawler.spiders.following import ARCHIVE, Follower, follow_links, links_of, task_for
 from shardcrawl.crawler.spiders.posts import listed_items
 from shardcrawl.crawler.spiders.watch.tasks import BACKLOG, FOUND_BY, FRESH, LATEST, REVISIT, WALK
 from shardcrawl.crawler.spiders.witness import unix_time
+from shardcrawl.pipelines.hosts import origin_of
 
 # Of a source's first window, so many links count as the site's latest. The rest is its archive.
 _LATEST = {Rank.FEED: 20, Rank.NEWS_SITEMAP: 20, Rank.LISTING: 50, Rank.SITEMAP: 0}
@@ -88,8 +97,9 @@ class SourcePage:
         place = next((place for place, each in enumerate(self._shown) if each.digest in sought), None)
         taken = [each for each in self._shown[:place] if each.digest not in skipped]
         self._queue(taken, {}, FRESH, is_named=False)
-        if place is None and taken and pages_left:
-            self._walk_on(sought, pages_left - 1)
+        # The first page of a walk may show only what the feed did.
+        if place is None and (taken or pages_left == _MAX_WALK_PAGES) and pages_left:
+            self._walk_on(self._older() or self._guess(), sought, pages_left - 1)
         return [each.item for each in taken if each.item and not each.link]
 
     def _read_window(self) -> list[Shown]:
@@ -131,28 +141,32 @@ class SourcePage:
         # Some known posts may stay, because they are pinned or stand in a sidebar.
         if len(gone := set(order.posts) - window) > len(order.posts) / 2:
             sought.update(gone)
-        if not sought or self._walk_on(sorted(sought), _MAX_WALK_PAGES):
+        if not sought:
             return
-        if self._site.archive and answer.rank is Rank.LISTING and not order.explores:
-            self._explore()  # With no pager, only its other listings and its sitemaps can help.
-
-    def _walk_on(self, sought: list[int], pages_left: int) -> bool:
-        """False if there is no older page."""
         older = self._older()
-        if older is None:
-            return False
+        if older is None and answer.rank is Rank.LISTING:
+            older = self._guess()
+            if self._site.archive and not order.explores:
+                self._explore()  # Its other listings and its sitemaps help where the guess does not.
+        elif older is None and order.url in self._site.rule.start and any(each.link for each in self._shown):
+            older = NextRequest(f"{origin_of(self._request.url)}/")  # The site was added by its feed alone.
+        self._walk_on(older, sorted(sought), _MAX_WALK_PAGES)
+
+    def _walk_on(self, older: NextRequest | None, sought: list[int], pages_left: int) -> None:
+        if older is None or self._job.plan.rule.refusal(older.url, follow=False):
+            return
         skipped = [each.digest for each in self._shown[:_MAX_SKIPPED]]
         task = task_for(older, {WALK: [sought, skipped, pages_left]}, self._spider, FRESH)
         # Its own fingerprint keeps it apart from the same page in the backlog, and from other walks.
         identity = fingerprint(task.payload)
         self._job.follow(task._replace(fingerprint=identity, again=True), identity)
-        return True
 
     def _older(self) -> NextRequest | None:
         if self._page.next:
-            older = self._page.next[0]
-        elif url := next_page(self._request.url, self._page):
-            older = NextRequest(url)
-        else:
-            return None
-        return older if self._job.plan.rule.refusal(older.url, follow=False) is None else None
+            return self._page.next[0]
+        url = next_page(self._request.url, self._page)
+        return NextRequest(url) if url else None
+
+    def _guess(self) -> NextRequest | None:
+        url = guess_older(self._request.url, self._page)
+        return NextRequest(url) if url else None

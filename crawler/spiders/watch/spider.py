@@ -21,7 +21,7 @@ from shardcrawl.crawler.frontier.base import Kind, Task
 from shardcrawl.crawler.node.hooks import Visited
 from shardcrawl.crawler.node.job import Job, current_job
 from shardcrawl.crawler.node.origins import ROBOTS_FOR
-from shardcrawl.crawler.sites import Cause, Mode, Site
+from shardcrawl.crawler.sites import Cause, Mode, Result, Site
 from shardcrawl.crawler.sites.evidence import Sample, Trouble
 from shardcrawl.crawler.sites.polling import Answer, Order
 from shardcrawl.crawler.spiders import arguments
@@ -103,7 +103,9 @@ class WatchSpider(PostSpider):
     @staticmethod
     def tally(counts: Counter[str]) -> str:
         polls = sum(count for name, count in counts.items() if name.startswith("polls/"))
-        return f"{plural(polls, 'poll')}, {PostSpider.tally(counts)}"
+        failed = counts[f"polls/{Result.FAILED}"]
+        of_them = f" ({failed:,} failed)" if failed else ""
+        return f"{plural(polls, 'poll')}{of_them}, {PostSpider.tally(counts)}"
 
     # Asking.
 

@@ -84,7 +84,9 @@ def test_every_spelling_of_a_site_is_one_site_and_gains_what_is_given(sites):
 def test_an_export_imports_as_the_same_list(sites, tmp_path):
     ruled = '[[site]]\nstart = ["b.example/blog/", "b.example/news"]\ndelay = 3\nheaders = { A = "b" }'
     sites.add(read_list(ruled).sites)
-    sites.add([NewSite.at("a.example", '=1+1 "<名>"', ["x;y", "z"], "a.example/f", False, paused=True)])
+    sites.add(
+        [NewSite.at("a.example", '=1+1 "<名>" 👩\u200d💻', ["x;y", "z"], "a.example/f", False, paused=True)]
+    )
     kept = {
         "txt": ["url"],
         "opml": ["url", "name", "groups", "feed"],
@@ -98,6 +100,7 @@ def test_an_export_imports_as_the_same_list(sites, tmp_path):
             for site, twin in zip(sites.scan(), copy.scan(), strict=True):
                 for name in kept[form]:
                     assert getattr(twin, name) == getattr(site, name), form
+    assert sites.get("a.example").name.endswith("👩\u200d💻")
     assert ",\"'=1+1" in write_list(sites.scan(), "csv")
 
 

@@ -9,7 +9,7 @@ from shardcrawl.crawler.sites.ledger import Errand, Ledger
 from shardcrawl.crawler.sites.polling import Answer
 from shardcrawl.crawler.sites.rhythm import DAY_S
 from shardcrawl.crawler.sites.schedule import Budget, Planner
-from shardcrawl.crawler.sites.sources import Rank, digest, next_page
+from shardcrawl.crawler.sites.sources import Rank, digest, guess_older, next_page
 from shardcrawl.pipelines import alerts
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import open_store
@@ -117,6 +117,7 @@ def test_a_failing_site_backs_off_raises_one_alert_and_one_more_when_it_recovers
         gaps_s.append(round(site.due_at.timestamp() - desk.now))
         since.add(site.health.since)
     assert gaps_s == [100, 200, 400, 800, 1600, 3200, 6400, 10_000, 10_000] and len(since) == 1
+    assert desk.ledger.appetites() == {}
     desk.shows = working
     desk.poll()
     assert changes == ["down", "fine"]
@@ -194,3 +195,12 @@ def test_a_listings_pager_is_found(path, older):
     links = ["2024/2", "page/40", "?p=2", *[older] * bool(older), *["tag/a-long-name/page/2/"] * (not path)]
     page = Page(PageKind.LISTING, links=[HOME + link for link in links])
     assert next_page(HOME + path, page) == (older and HOME + older)
+
+
+@pytest.mark.parametrize(
+    "path, older",
+    [("", "2/"), ("list-2.html", "list-3.html"), ("", "?before=99"), ("", "archive/"), ("about", None)],
+)
+def test_a_way_to_older_posts_is_guessed_where_there_is_no_plain_pager(path, older):
+    page = Page(PageKind.LISTING, links=[HOME + link for link in ("post/41", "tags", older or "faq")])
+    assert guess_older(HOME + path, page) == (older and HOME + older)

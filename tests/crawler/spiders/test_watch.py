@@ -52,10 +52,10 @@ def stored(cli, *wanted):
 
 def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, frontier_url):
     fed, bare, recent = Blog("Fed", 14), Blog("Bare", 14, feed=False), Blog("Recent", 14)
-    recent.validator = "Last-Modified"
+    recent.validator, recent.pager = "Last-Modified", "/older/"
     with serve(fed, bare, recent) as web:
-        sites.add([NewSite.at(web.url(host=3), archive=False)])
-        add_all(sites, web)
+        sites.add([NewSite.at(web.url()), NewSite.at(web.url(host=2))])
+        sites.add([NewSite.at(web.url("/feed", host=3), archive=False)])
         once(cli, sites, web)
         assert set(titles(cli)) == fed.titles() | bare.titles() | recent.titles(9)
         assert all(row.is_archive and row.published_at for row in rows(cli))
@@ -74,9 +74,8 @@ def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, f
             blog.publish(count=13)
         asked = once(cli, sites, web)
     assert titles(cli) == sorted(fed.titles() | bare.titles() | recent.titles(9))
-    assert [sorted(path for path in paths if "/page/" in path) for paths in asked] == [
-        ["/page/2", "/page/3"]
-    ] * 3
+    pages = [{path[-1] for path in paths if path.startswith(("/page/", "/older/"))} for paths in asked]
+    assert pages == [{"2", "3"}] * 3
     assert states(sites) == [State.FINE] * 3
 
 
@@ -156,7 +155,8 @@ def test_health_follows_the_evidence_and_recovers(cli, sites):
         cli.settings["ALLOW_PRIVATE_HOSTS"] = 1
         add_all(sites, web)
         sites.remove([sites.get(web.url(host=7)).key])
-        once(cli, sites, web)
+        log = cli.run("crawl", "watch", "-a", "once=1").stderr
+        assert f"{web.url()}: down. " in log and " failed), " in log
         broken = [State.DOWN, State.BLOCKED, State.FORBIDDEN, State.THROTTLED, State.NO_POSTS, State.MOVED]
         assert states(sites) == [*broken, State.QUIET, State.FINE]
         assert all(site.health.why and site.health.next_step for site in sites.page(limit=7))
