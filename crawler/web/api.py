@@ -7,11 +7,12 @@ from fastapi import HTTPException, Path
 from fastapi import Query as Param
 from starlette.responses import Response
 
-from shardcrawl.crawler.web.export import MEDIA_TYPES
+from shardcrawl.crawler.web.export import MEDIA_TYPES, Sheet
 from shardcrawl.crawler.web.monitor import Status
 from shardcrawl.crawler.web.params import (
     By,
     CursorText,
+    Flag,
     Limit,
     Name,
     Period,
@@ -25,9 +26,12 @@ from shardcrawl.crawler.web.params import (
 )
 from shardcrawl.crawler.web.searching import Search
 from shardcrawl.crawler.web.trending import Point, Trends
+from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.search.query import PAGE_SIZE, QueryError
 from shardcrawl.pipelines.search.results import Author, Finder, Item, Page
 from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.transfer.fields import ALL_FIELDS, known_field
+from shardcrawl.pipelines.transfer.sorting import Order
 
 
 @dataclass
@@ -102,14 +106,27 @@ def export_items(
     services: Services,
     form: Search,
     format: Annotated[str, one_of(tuple(MEDIA_TYPES), "The kind of file."), blank_means("jsonl")] = "jsonl",
+    columns: Annotated[str, Param(description=f"Split on commas, from: {', '.join(ALL_FIELDS)}.")] = "",
+    order: Annotated[str, Param(description="Columns to sort by, as in host,published_at:desc.")] = "",
+    local_times: Annotated[Flag, Param(description="Write times in `timezone`. XLSX always does.")] = False,
+    failing: Annotated[
+        Flag, Param(description="Only links that fail their checks, with the cause.")
+    ] = False,
+    versions: Annotated[Flag, Param(description="The earlier versions of each post too.")] = False,
 ) -> Response:
     """All of a search's results, streamed as a file. If the store fails midway, the download breaks off.
 
-    While the index catches up, the answer is 503 rather than a short file. Times are written in `timezone`.
+    While the index catches up, the answer is 503 rather than a short file.
     """
     if format not in MEDIA_TYPES:
         raise QueryError(f"format must be one of: {', '.join(MEDIA_TYPES)}.")
-    return services.exports.download(form.query(services), format)
+    try:
+        names = [known_field(name, "columns") for name in columns.replace(",", " ").split()]
+        orders = [Order.parse(name) for name in order.replace(",", " ").split()]
+    except ConfigError as error:
+        raise QueryError(str(error)) from None
+    sheet = Sheet(format, list(dict.fromkeys(names)), orders, local_times, failing, versions)
+    return services.exports.download(form.query(services), sheet)
 
 
 @router.get("/status")

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from shardcrawl.crawler.report.status import showable
 from shardcrawl.crawler.web import api, feed, pages
 from shardcrawl.crawler.web.backend import Backend
-from shardcrawl.crawler.web.console import alerts, corrections, nodes, site_changes, sites
+from shardcrawl.crawler.web.console import alerts, corrections, nodes, rules, site_changes, sites
 from shardcrawl.crawler.web.guard import Access, Guard
 from shardcrawl.crawler.web.params import Parts
 from shardcrawl.crawler.web.render import render
@@ -27,7 +27,7 @@ def create_app(backend: Backend, access: Access) -> FastAPI:
     # FastAPI's own documentation pages load from a CDN. Ours is drawn from the same schema.
     app = FastAPI(title="shardcrawl", version="1", description=_DESCRIPTION, docs_url=None, redoc_url=None)
     app.state.parts = Parts(backend)
-    for module in (api, feed, corrections, sites, site_changes, alerts, nodes, pages):
+    for module in (api, feed, corrections, sites, site_changes, rules, alerts, nodes, pages):
         app.include_router(module.router)
     for kind in (ShardcrawlError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)

@@ -1,9 +1,10 @@
-"""All of a search's results as a file, in the columns of the `export` command, with opaque ids."""
+"""All of a search's results as a file, as the `export` command writes it, but with opaque ids."""
 
 import io
 import logging
 from collections.abc import Callable, Iterator
-from itertools import product
+from dataclasses import dataclass
+from datetime import UTC
 from typing import IO, Any
 
 import anyio
@@ -16,10 +17,9 @@ from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.search.ids import Cursor
 from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder
-from shardcrawl.pipelines.store import Store
-from shardcrawl.pipelines.transfer.columns import EXPORT_FIELDS
-from shardcrawl.pipelines.transfer.fields import cells_of
-from shardcrawl.pipelines.transfer.writers import WRITERS
+from shardcrawl.pipelines.store import Row, Store
+from shardcrawl.pipelines.transfer.export import Filters, export
+from shardcrawl.pipelines.transfer.sorting import Order
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +34,18 @@ _PIECE_BYTES = 64 << 10
 _TURN_SECONDS = 30
 
 
+@dataclass
+class Sheet:
+    """The options of the `export` command that a search does not have."""
+
+    format: str
+    columns: list[str]
+    orders: list[Order]
+    local_times: bool
+    failing: bool
+    versions: bool
+
+
 class Exports:
     """Lets only WEB_EXPORTS run at once, each on a connection of its own, so that they slow no search."""
 
@@ -42,7 +54,7 @@ class Exports:
         self._turns = anyio.Semaphore(backend.config.integer("WEB_EXPORTS", minimum=1))
         self._idle_seconds = backend.config.number("WEB_IDLE_SECONDS", minimum=0.1)
 
-    def download(self, query: Query, file_format: str) -> Response:
+    def download(self, query: Query, sheet: Sheet) -> Response:
         self._backend.pool.check()
 
         def write(output: IO[bytes]) -> None:
@@ -52,23 +64,31 @@ class Exports:
                     self._backend.snapshot() if query.is_listing else self._backend.level_snapshot(store)
                 )
                 finder = Finder(store, snapshot)
-                # Without the byte order mark, Excel misreads Chinese.
-                writer = WRITERS["csv-bom" if file_format == "csv" else file_format]
-                writer(_batches(store, finder, query), output, EXPORT_FIELDS)
+                export(
+                    store,
+                    output,
+                    # Without the byte order mark, Excel misreads Chinese.
+                    "csv-bom" if sheet.format == "csv" else sheet.format,
+                    Filters(zone=query.zone, versions=sheet.versions, failing=sheet.failing),
+                    columns=sheet.columns,
+                    orders=sheet.orders,
+                    zone=query.zone if sheet.local_times or sheet.format == "xlsx" else UTC,
+                    found=_rows(store, finder, query, sheet),
+                    id_text=finder.ids.item_text,
+                )
 
-        return _Download(write, file_format, self._turns, self._idle_seconds)
+        return _Download(write, sheet.format, self._turns, self._idle_seconds)
 
 
-def _batches(store: Store, finder: Finder, query: Query) -> Iterator[list[Any]]:
-    id_cells = [EXPORT_FIELDS.index("id"), EXPORT_FIELDS.index("post_id")]
+def _rows(store: Store, finder: Finder, query: Query, sheet: Sheet) -> Iterator[list[Row]]:
     cursor: Cursor | None = None
     while True:
         rows, _, cursor = finder.stretch(query, cursor, _BATCH)
-        if rows:
-            batch = cells_of(store, rows, EXPORT_FIELDS, query.zone)
-            for cells, place in product(batch, id_cells):
-                cells[place] = finder.ids.item_text(cells[place])
-            yield batch
+        if sheet.failing:
+            rows = [row for row in rows if row.failures]
+        if sheet.versions:
+            rows = [version for row in rows for version in store.versions(row.post_id)]
+        yield rows
         if cursor is None:
             return
 

@@ -64,6 +64,7 @@ async def _parts(request: Request) -> Parts:
 
 
 Services = Annotated[Parts, Depends(_parts)]
+Flag = Annotated[bool, blank_means(False)]
 CursorText = Annotated[str, Param(description="The next_cursor or previous_cursor of an earlier answer.")]
 Limit = Annotated[
     int, Param(ge=1, le=MAX_PAGE_SIZE, description=f"From 1 to {MAX_PAGE_SIZE}."), blank_means(PAGE_SIZE)

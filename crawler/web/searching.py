@@ -7,7 +7,7 @@ from fastapi import Depends
 from fastapi import Query as Param
 
 from shardcrawl.crawler.sites import Sites
-from shardcrawl.crawler.web.params import Parts, ZoneName, blank_means, one_of
+from shardcrawl.crawler.web.params import Flag, Parts, ZoneName, one_of
 from shardcrawl.pipelines.search.query import MAX_CLAUSES, MAX_TEXT, SORTS, Query
 
 _WORDS = (
@@ -30,19 +30,13 @@ class SearchForm:
     host: Annotated[str, Param(description=_HOST)] = ""
     since: Annotated[str, Param(description=f"Crawled {_FROM}")] = ""
     until: Annotated[str, Param(description=f"Crawled {_UNTIL}")] = ""
-    valid: Annotated[bool, Param(description="Leave out dead links."), blank_means(False)] = False
+    valid: Annotated[Flag, Param(description="Leave out dead links.")] = False
     sort: Annotated[str, one_of(SORTS, _SORT)] = ""
     published_since: Annotated[str, Param(description=f"Published {_FROM}")] = ""
     published_until: Annotated[str, Param(description=f"Published {_UNTIL}")] = ""
     timezone: ZoneName = ""
-    group: Annotated[str, Param(max_length=MAX_TEXT, description="Only the hosts of this group's sites.")] = (
-        ""
-    )
-    sighted: Annotated[
-        bool,
-        Param(description="`host` and `group` also find posts that were sighted there."),
-        blank_means(False),
-    ] = False
+    group: Annotated[str, Param(max_length=MAX_TEXT, description="Only this group's hosts.")] = ""
+    sighted: Annotated[Flag, Param(description="`host` and `group` also find posts sighted there.")] = False
     term: Annotated[str, Param(description="The posts that trends count under this term.")] = ""
     title: Annotated[str, Param(description="The posts that trends count under this whole title.")] = ""
     posted_since: Annotated[str, Param(description=f"Published, or else crawled, {_FROM}")] = ""

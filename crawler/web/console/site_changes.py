@@ -7,6 +7,7 @@ from functools import partial
 from shardcrawl.crawler.sites import NewSite, SiteList, Sites, read_list
 from shardcrawl.crawler.sites.site import group_name
 from shardcrawl.crawler.web.console.actions import Changed, Order, action
+from shardcrawl.crawler.web.console.rules import refuse_reach
 from shardcrawl.crawler.web.console.sites import SiteFilters
 from shardcrawl.crawler.web.params import Parts, Services, new_router
 from shardcrawl.pipelines.addresses import PrivateAddressError, names_private_host
@@ -125,11 +126,8 @@ def _check(config: Config, site: NewSite) -> None:
     for host in (host_of(site.url), host_of(site.feed)):
         if names_private_host(host) and not config.flag("ALLOW_PRIVATE_HOSTS"):
             raise PrivateAddressError(host)
-    # `${NAME}` would send this machine's variables to any site, and a proxy may be any address.
-    if site.rule and (site.rule.proxy or "${" in site.rule.to_json()):
-        raise ConfigError(
-            f"The rule of {site.url} has a proxy or a variable. Add it with `shardcrawl sites import`."
-        )
+    if site.rule:
+        refuse_reach(site.rule)
 
 
 def _change(services: Parts, order: Selection, change: Callable[[Sites, list[str]], int]) -> Changed:

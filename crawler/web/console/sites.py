@@ -15,8 +15,9 @@ from shardcrawl.crawler.report.status import DeadLetter
 from shardcrawl.crawler.sites import SORTS, History, Mode, Site, Sites, State, write_list
 from shardcrawl.crawler.web.charts import Chart
 from shardcrawl.crawler.web.clock import Clock
+from shardcrawl.crawler.web.console.rules import rule_text
 from shardcrawl.crawler.web.language import Language
-from shardcrawl.crawler.web.params import Limit, Parts, Services, blank_means, new_router, one_of
+from shardcrawl.crawler.web.params import Flag, Limit, Parts, Services, blank_means, new_router, one_of
 from shardcrawl.crawler.web.pool import in_time
 from shardcrawl.crawler.web.render import render
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
@@ -49,7 +50,7 @@ class SiteFilters:
 @dataclass
 class SitePaging:
     sort: Annotated[str, one_of(tuple(SORTS), "`health` puts broken sites first.")] = "health"
-    descending: Annotated[bool, Param(description="Reverse the order."), blank_means(False)] = False
+    descending: Annotated[Flag, Param(description="Reverse the order.")] = False
     offset: Annotated[int, Param(ge=0, le=10**9, description="Sites to pass over."), blank_means(0)] = 0
 
 
@@ -107,14 +108,18 @@ def export_sites(
 
 
 @router.get("/api/site")
-def get_site(services: Services, url: SiteUrl) -> dict[str, Any]:
+def get_site(request: Request, services: Services, url: SiteUrl) -> dict[str, Any]:
     """One site as in `shardcrawl sites show --json`, with its `dead_letters`, which are null while the
-    frontier is away. /api/items?host=&sort=published lists its posts."""
+    frontier is away. Its `rule` may hold secrets, so it is null unless you may make changes.
+    /api/items?host=&sort=published lists its posts."""
     site, history = _site(services, url)
-    polls = [poll._asdict() for poll in history.polls]
-    return (
-        site.as_json() | history._asdict() | {"polls": polls, "dead_letters": _dead_letters(services, site)}
-    )
+    return {
+        **site.as_json(),
+        **history._asdict(),
+        "polls": [poll._asdict() for poll in history.polls],
+        "dead_letters": _dead_letters(services, site),
+        "rule": rule_text(site) if request.state.may_write else None,
+    }
 
 
 @router.get("/sites/show", include_in_schema=False)
@@ -125,6 +130,7 @@ def site_page(request: Request, services: Services, url: SiteUrl) -> HTMLRespons
         "site.html",
         site=site,
         history=history,
+        rule=rule_text(site),
         pattern=_pattern(history, Clock.of(request), Language.of(request)),
         page=services.backend.page(Query.from_text(host=site.host, sort="published"), "", _NEWEST_POSTS),
         dead_letters=_dead_letters(services, site),
