@@ -109,9 +109,7 @@ def export_items(
     columns: Annotated[str, Param(description=f"Split on commas, from: {', '.join(ALL_FIELDS)}.")] = "",
     order: Annotated[str, Param(description="Columns to sort by, as in host,published_at:desc.")] = "",
     local_times: Annotated[Flag, Param(description="Write times in `timezone`. XLSX always does.")] = False,
-    failing: Annotated[
-        Flag, Param(description="Only links that fail their checks, with the cause.")
-    ] = False,
+    failing: Annotated[Flag, Param(description="Only links that fail their checks, with the cause.")] = False,
     versions: Annotated[Flag, Param(description="The earlier versions of each post too.")] = False,
 ) -> Response:
     """All of a search's results, streamed as a file. If the store fails midway, the download breaks off.

@@ -4,11 +4,12 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
@@ -52,20 +53,30 @@ def export(
     columns: Sequence[str] = (),
     orders: Sequence[Order] = (),
     zone: tzinfo = UTC,
+    found: Iterable[list[Row]] | None = None,
+    id_text: Callable[[int], str] | None = None,
 ) -> int:
-    """Write the rows that pass `filters` as they stand now, with their times in `zone`. Returns how many."""
+    """Write the rows that pass `filters` as they stand now, with their times in `zone`. Returns how many.
+
+    The web app gives the rows that its search has `found`, and shows each id as its opaque `id_text`.
+    """
     filters = filters or Filters()
     columns = columns or _usual_columns(store, filters)
-    pages = _pages(store, filters, outage_seconds)
+    pages = _pages(store, filters, outage_seconds) if found is None else found
     if orders:
         pages = in_order(pages, orders, filters.zone)
+    id_places = [place for place, name in enumerate(columns) if name in ("id", "post_id")]
     count = 0
 
     def batches() -> Iterator[list[list[Any]]]:
         nonlocal count
         for rows in filter(None, pages):
             count += len(rows)
-            yield wait_out(partial(cells_of, store, rows, columns, zone), outage_seconds)
+            table = wait_out(partial(cells_of, store, rows, columns, zone), outage_seconds)
+            if id_text:
+                for cells, place in product(table, id_places):
+                    cells[place] = id_text(cells[place])
+            yield table
 
     WRITERS[format](batches(), output, columns)
     return count

@@ -22,13 +22,17 @@ class NewAlert(AlertName):
     target: str
     """A webhook's URL, or an apprise URL. It may not be a private address."""
     on: Literal["posts", "sites"] = "posts"
-    """New posts that match the next three fields, or sites that break and recover."""
+    """New posts that match the fields below, or sites that break and recover."""
     q: str = ""
     """Words, as in /api/items."""
     author: str = ""
     """One author's whole name."""
     host: str = ""
     """A host. *.example.org adds subdomains."""
+    term: str = ""
+    """A term, as trends count it."""
+    title: str = ""
+    """A whole title."""
 
 
 @router.get("/api/alerts")
@@ -45,7 +49,7 @@ def alerts_page(request: Request, services: Services) -> HTMLResponse:
 @action(router, "/alerts/add")
 def add_alert(services: Services, order: NewAlert) -> dict[str, Any]:
     """Save an alert. It tells of what happens from now on."""
-    search = {"q": order.q, "author": order.author, "host": order.host} if order.on == "posts" else None
+    search = order.model_dump() if order.on == "posts" else None
     with services.backend.writable_store() as store:
         return alerts.add(store, services.config, order.name, order.target, search).as_json()
 

@@ -1,12 +1,11 @@
 """A site's rule: taught by example, or written out."""
 
 import json
-import time
 import tomllib
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import tomlkit
+from cachetools.func import ttl_cache
 from fastapi import Query as Param
 from fastapi import Request
 from starlette.responses import HTMLResponse
@@ -27,8 +26,6 @@ from shardcrawl.pipelines.store import Store
 router = new_router()
 
 Field = Literal["title", "author", "published", "not_a_post"]
-
-_KEPT_SECONDS = 600
 
 
 class Teaching(Order):
@@ -110,8 +107,8 @@ def set_rule(services: Services, order: NewRule) -> Changed:
 
 def rule_text(site: Site) -> str:
     """As `set_rule` takes it."""
-    fields = json.loads(site.rule.to_json())
-    return tomlkit.dumps({name: value for name, value in fields.items() if name not in ("version", "start")})
+    given, usual = (json.loads(rule.to_json()) for rule in (site.rule, SiteRule(site.rule.start)))
+    return tomlkit.dumps({name: value for name, value in given.items() if value != usual.get(name)})
 
 
 def refuse_reach(rule: SiteRule) -> None:
@@ -125,12 +122,12 @@ def refuse_reach(rule: SiteRule) -> None:
 def _examples(services: Parts, url: str) -> teach.Examples:
     url = start_url(url)
     rule = services.backend.pool.ask(lambda store: Sites(store).rule_for(url))
-    return _gather(services, url, rule and rule.to_json(), time.monotonic() // _KEPT_SECONDS)
+    return _gather(services, url, rule and rule.to_json())
 
 
-@lru_cache(maxsize=8)
-def _gather(services: Parts, url: str, *_stale_when_changed: object) -> teach.Examples:
-    """Each step of a lesson needs the same pages, and their site should be asked only once."""
+@ttl_cache(maxsize=8, ttl=600)
+def _gather(services: Parts, url: str, rule_json: str | None) -> teach.Examples:
+    """Each step of a lesson needs the same pages, and their site is asked again only for a new rule."""
     # Fetching takes seconds, so it holds none of the connections that pages share.
     with Store(services.config, read_only=True) as store:
         return teach.gather(services.config, store, url)

@@ -103,6 +103,8 @@ async function refresh() {
     const reply = await fetch(location.href, { signal: AbortSignal.timeout(60000) });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     await released;
+    // Rows change places, and a tick must stay on the site that it was put on.
+    if (document.querySelector("td :checked")) return;
     for (const part of ["main", "footer"]) patch(document.querySelector(part), page.querySelector(part));
     document.title = page.title;
     offline.hidden = true;

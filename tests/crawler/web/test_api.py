@@ -4,7 +4,6 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from selectolax.lexbor import LexborHTMLParser
 
 from shardcrawl.crawler.frontier import open_frontier
 from shardcrawl.crawler.frontier.base import Bury, DownloadEnd, NodeStatus, Report, Task
@@ -13,6 +12,7 @@ from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.search.ids import Ids
 from shardcrawl.pipelines.store import open_store
 from tests.support.items import numbered, record, set_validity
+from tests.support.pages import parse
 from tests.support.servers import wait_until
 
 
@@ -200,7 +200,7 @@ def test_rising_compares_with_the_window_before(store, open_app):
 
 def test_every_route_of_the_api_is_documented(open_app):
     client = open_app()
-    spec, page = client.get("/openapi.json").json(), LexborHTMLParser(client.get("/docs").text)
+    spec, page = client.get("/openapi.json").json(), parse(client.get("/docs"))
     for path, methods in spec["paths"].items():
         [route] = methods.values()
         fields = {parameter["name"]: parameter for parameter in route.get("parameters", [])}

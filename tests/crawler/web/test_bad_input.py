@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from selectolax.lexbor import LexborHTMLParser
 
 from shardcrawl.pipelines.search.ids import Ids
 from tests.support.items import numbered, record
+from tests.support.pages import parse
 
 PATHS = {
     "/": "q host since sort cursor first lang timezone group",
@@ -82,7 +82,7 @@ def test_crawled_text_stays_text_and_only_web_links_are_links(store, open_app):
     items = [f"/items/{Ids(store.secret).item_text(n + 1)}" for n in range(len(urls))]
     text = quote(markup)
     for path in ["/", f"/?q={text}&author={text}", f"/author?name={text}", "/trends?by=title", *items]:
-        page = LexborHTMLParser(client.get(path).text)
+        page = parse(client.get(path))
         assert markup in page.css_first("main").text(), path
         assert not page.css("#injected"), path
         for link in page.css("a"):
@@ -92,7 +92,7 @@ def test_crawled_text_stays_text_and_only_web_links_are_links(store, open_app):
 
 def test_the_language_link_never_leaves_the_app(open_app):
     client = open_app()
-    page = LexborHTMLParser(client.get(client.base_url.copy_with(raw_path=b"//other.example/%5C")).text)
+    page = parse(client.get(client.base_url.copy_with(raw_path=b"//other.example/%5C")))
     assert page.css_first(".switches a").attributes["href"] == "/other.example/%5C?lang=zh"
 
 

@@ -1,15 +1,16 @@
 """The pages in Chromium."""
 
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from shardcrawl.crawler.sites import NewSite, Sites
+from tests.support.blogs import Blog
 from tests.support.items import numbered, record, set_validity
 from tests.support.servers import find_program
+from tests.support.site import Site
 
 PATIENCE_MS = 60_000
 PAGES = ["/latest", "/?q=redis&valid=1", "/sites", "/alerts", "/posts", "/dashboard", "/docs"]
@@ -169,63 +170,71 @@ def test_a_trend_leads_to_its_search_and_the_docs_to_the_api(visit, address):
     assert [item["title"] for item in reply.value.json()["items"]] == ["数据库索引"]
 
 
-@pytest.fixture
-def slow_site():
-    """Six posts. The last waits for `site.go_on`, so the crawl stays live for as long as a test needs."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            number = self.path.removeprefix("/posts/")
-            if number == "6":
-                site.go_on.wait(150)
-            links = "".join(f'<li><a href="/posts/{n}">Post {n}</a>' for n in range(1, 7))
-            post = (
-                f'<title>Live post {number}</title><meta name="author" content="sample_fox">'
-                '<meta property="og:type" content="article">'
-                f"<article><h1>Live post {number}</h1><p>{'Some words. ' * 80}</article>"
-            )
-            body = (post if number.isdigit() else f"<title>Index</title><ul>{links}</ul>").encode()
-            self.send_response(200 if number.isdigit() or self.path == "/" else 404)
-            self.send_header("Content-Type", "text/html; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
-        site.go_on = threading.Event()
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        yield site
-        site.go_on.set()
-        site.shutdown()
-
-
-def test_the_dashboard_follows_a_live_crawl_with_no_reload(visit, serve, cli, settings, slow_site):
-    page = visit(serve(), "/dashboard")
+def test_the_dashboard_updates_under_a_selection_and_a_pressed_button(visit, address, store):
+    page = visit(address, "/dashboard")
     page.evaluate("window.sameDocument = true")
-    expect(page.get_by_text("Nothing has been collected yet")).to_be_visible()
     rows = page.locator(".tiles > div", has_text="Rows").locator("dd").first
-
-    start = f"start=http://127.0.0.1:{slow_site.server_port}/"
-    crawl = cli.start("crawl", "site", "-a", start, DOWNLOAD_DELAY=0, DOWNLOAD_TIMEOUT=200, **settings)
-    expect(rows).to_have_text("5")
-    expect(page.locator("#state")).to_contain_text("crawling")
-    expect(page.locator("#nodes td.name")).to_have_count(1)
-    expect(page.locator("#hosts")).to_contain_text("downloading")
-    expect(page.locator(".chart g rect").first).to_be_visible()
-
+    expect(rows).to_have_text("48")
     page.locator("#shards h2").select_text()
-    page.evaluate("window.link = document.querySelector('.tabs a')")
-    slow_site.go_on.set()
-    crawl.wait()
-    expect(rows).to_have_text("6")
-    expect(page.locator("#state")).to_contain_text("no node runs")
-    expect(page.locator("#lag td.number")).to_have_text(["up to date", "up to date"])
+    store.add([record("One more")])
+    expect(rows).to_have_text("49")
+    assert page.evaluate("getSelection().toString()") == "Shards"
 
-    assert page.evaluate("[getSelection().toString(), link.isConnected]") == ["Shards", True]
-
-    cli.started[0].kill()
+    page.context.set_offline(True)
     expect(page.get_by_text("The web app does not answer")).to_be_visible()
     assert page.evaluate("window.sameDocument")
+
+    page.get_by_role("link", name="7 days").hover()
+    page.mouse.down()
+    with page.expect_request_finished(lambda request: request.url.endswith("/dashboard")):
+        page.context.set_offline(False)
+    page.mouse.up()
+    expect(page.locator(".tabs [aria-current]")).to_have_text("7 days")
+
+
+def test_the_whole_job_needs_no_terminal(visit, serve, cli):
+    writers = ["Ada Brook", "Ivo Marsh", "Nell Tarn"]
+    blog = Blog("Tide", 3)
+
+    def pages(hit):
+        """The byline names the desk, and the writer stands at the end."""
+        reply = blog(hit)
+        if hit.path.startswith("/post/"):
+            signature = f'<div class="end"><i class="hand">{writers[int(hit.path[6:]) % 3]}</i></div>'
+            reply.body = reply.body.replace("</article>", f"{signature}</article>")
+        return reply
+
+    with Site(pages) as site:
+        page = visit(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0), "/latest")
+        page.get_by_role("link", name="Add sites to watch").click()
+        page.get_by_label("Home pages or feeds").fill(site.url())
+        page.get_by_role("button", name="Add", exact=True).click()
+        expect(page.locator("#outcome")).to_contain_text("Added 1 site.")
+        page.get_by_role("link", name="Latest").click()
+        authors = page.locator(".results a[href^='/author']")
+        expect(authors).to_have_text(["Ann Lee"] * 3)
+        expect(page.locator("#no-node")).to_have_count(0)
+
+        titles(page).last.click()
+        page.get_by_role("link", name="Misread? Teach").click()
+        page.locator("#teach-author").get_by_label("Or type it").fill("Ada Brook")
+        page.locator("#teach-author").get_by_role("button").click()
+        assert sorted(page.locator("#lesson").locator("mark").all_inner_texts()) == writers
+        page.get_by_role("button", name="Save as the site's rule").click()
+        page.get_by_role("button", name="Reread the posts of").click()
+        expect(page.locator("#outcome")).to_contain_text("3 posts are being read again")
+        page.get_by_role("link", name="Latest").click()
+        expect(authors).to_have_text(writers[::-1])
+
+        blog.publish()
+        page.get_by_role("link", name="Sites", exact=True).click()
+        page.get_by_label("Tick all on this page").check()
+        page.get_by_role("button", name="Poll now").click()
+        expect(page.locator("#outcome")).to_contain_text("1 site is due now.")
+        page.get_by_role("link", name="Latest").click()
+        expect(authors).to_have_text(["Ada Brook", *writers[::-1]])
+
+        app = cli.started[0].process
+        children = psutil.Process(app.pid).children()
+        app.kill()
+        assert children and not psutil.wait_procs(children, PATIENCE_MS / 1000)[1]

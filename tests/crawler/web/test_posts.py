@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 import openpyxl
 import pytest
-from selectolax.lexbor import LexborHTMLParser
 
 from shardcrawl.crawler.sites import NewSite, Sites
 from shardcrawl.crawler.web import backend
@@ -15,6 +14,7 @@ from shardcrawl.pipelines.search.ids import Ids
 from shardcrawl.pipelines.search.indexer import Indexer
 from shardcrawl.pipelines.store import Check
 from tests.support.items import record
+from tests.support.pages import parse, texts
 from tests.support.site import Site
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
@@ -42,7 +42,7 @@ def first_words(client, **params):
 
 
 def text(client, path, selector="main"):
-    return " ".join(LexborHTMLParser(client.get(path).text).css_first(selector).text().split())
+    return texts(client.get(path), selector)[0]
 
 
 def test_posts_are_found_by_published_time_in_a_zone_and_by_group(ids, store, open_app):
@@ -59,7 +59,7 @@ def test_posts_are_found_by_published_time_in_a_zone_and_by_group(ids, store, op
     assert first_words(client, group="none") == []
 
     client.cookies["shardcrawl_zone"] = "Asia%2FShanghai"
-    days = LexborHTMLParser(client.get("/latest").text).css("h2.day")
+    days = parse(client.get("/latest")).css("h2.day")
     assert [day.text().split() for day in days] == [[f"2024-05-0{n}", "UTC+8"] for n in (3, 2, 1)]
     assert text(client, "/latest?group=press", "#total") == "1 post"
     assert text(client, f"/items/{ids[1]}", "#published") == "2024-05-02 04:00 UTC+8"
@@ -68,6 +68,28 @@ def test_posts_are_found_by_published_time_in_a_zone_and_by_group(ids, store, op
     head, row = openpyxl.load_workbook(io.BytesIO(sheet)).active.values
     cells = dict(zip(head, row, strict=True))
     assert (cells["id"], cells["post_id"]) == (ids[1], ids[0]) and "04:00" in str(cells["published_at"])
+
+
+def test_an_export_is_the_commands_but_for_its_ids(ids, store, open_app, cli):
+    store.record_checks([Check(2, datetime.now(UTC), True, 1, datetime.now(UTC), "HTTP 404")])
+    client = open_app()
+
+    def both(*options, **params):
+        written = cli.run("export", *options).stdout
+        served = client.get("/api/export", params=params).text
+        for number, item_id in enumerate(ids, 1):
+            served = served.replace(f'"{item_id}"', str(number))
+        assert served == written
+        return [json.loads(line) for line in served.splitlines()]
+
+    assert [row["cause"] for row in both("--failing", failing=1)] == ["HTTP 404"]
+    assert len(both("--versions", "--sort=id", versions=1, order="id")) == 4
+    options = {"columns": "title,published_at", "timezone": "Asia/Shanghai"}
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    rows = both(
+        *flags, "--sort=published_at", "--local-times", **options, order="published_at", local_times=1
+    )
+    assert rows[0] == {"title": "Old tide", "published_at": "2024-05-01T16:00:00+08:00"}
 
 
 def test_a_posts_page_has_its_versions_urls_and_failed_checks(ids, store, open_app):
@@ -145,5 +167,5 @@ def test_a_reader_sees_no_form_and_makes_the_app_fetch_nothing(ids, open_app):
     client = open_app(WEB_WRITE=0)
     for path in ("/latest", "/sites", "/alerts", "/dashboard", f"/items/{ids[1]}"):
         assert 'method="post"' not in client.get(path).text
-    for path in ("/posts", "/api/hidden"):
+    for path in ("/posts", "/api/hidden", "/teach", "/api/choices"):
         assert client.get(path, params={"url": "https://a.example/1"}).status_code == 403

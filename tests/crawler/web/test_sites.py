@@ -1,9 +1,9 @@
 """The list of sites, through the API and through forms."""
 
 import pytest
-from selectolax.lexbor import LexborHTMLParser
 
 from shardcrawl.crawler.sites import NewSite, Sites
+from tests.support.pages import texts
 
 OPML = """<?xml version="1.0" encoding="GBK"?><opml><body><outline text="科技">
 <outline text="示例博客与技术周刊" xmlUrl="https://例子.example/feed" htmlUrl="https://例子.example/"/>
@@ -12,10 +12,6 @@ OPML = """<?xml version="1.0" encoding="GBK"?><opml><body><outline text="科技"
 
 def keys(client, **params):
     return [site["key"] for site in client.get("/api/sites", params=params).json()["sites"]]
-
-
-def outcome(reply):
-    return " ".join(LexborHTMLParser(reply.text).css_first("#outcome").text().split())
 
 
 def test_a_form_takes_pasted_urls_and_a_file_and_names_each_bad_entry(open_app):
@@ -27,7 +23,7 @@ def test_a_form_takes_pasted_urls_and_a_file_and_names_each_bad_entry(open_app):
         files={"file": ("feeds.opml", OPML.encode("gbk"))},
         follow_redirects=True,
     )
-    said = outcome(reply)
+    [said] = texts(reply, "#outcome")
     assert said.startswith("Added 2 sites. 1 was in the list already. 3 were left out: Line 4: 'nonsense'")
     assert "10.0.0.1 is a private address" in said and "localhost is a private address" in said
     assert "例子.example" in reply.text and "No node is running" in reply.text
@@ -47,6 +43,30 @@ def test_a_rule_from_the_app_reaches_no_variable_and_no_proxy(open_app, store, l
     added = client.post("/api/sites/add", json={"file": rules}).json()
     assert added["new"] == 1 and "a proxy or a variable" in added["problems"][0]
     assert [(site.key, site.trusted) for site in Sites(store).scan()] == [("b.example", False)]
+
+
+def test_a_rule_is_edited_and_dropped_by_those_who_may_write(open_app, store):
+    Sites(store).add([NewSite.at("a.example")])
+    client = open_app()
+
+    def save(rule):
+        return client.post("/api/sites/rule", json={"url": "a.example", "rule": rule})
+
+    rule = 'cookies = "id=secret"\r\ndelay = 5'
+    assert save(rule).json() == {"count": 1} and Sites(store).get("a.example").rule.delay == 5
+    for mistake, named in [
+        ("delay =", "TOML"),
+        ("dealy = 1", "`delay`"),
+        ('start = "b.example"', "`start`"),
+        ('proxy = "http://127.0.0.1:1"', "proxy"),
+        ('cookies = "a=${HOME}"', "variable"),
+    ]:
+        assert named in save(mistake).json()["detail"]
+    shown = client.get("/api/site?url=a.example").json()["rule"]
+    assert "secret" in shown and save(shown).status_code == 200
+    for path in ("/api/site?url=a.example", "/sites/show?url=a.example"):
+        assert "secret" not in client.get(path, headers={"Via": "a proxy"}).text
+    assert save("").status_code == 200 and not Sites(store).get("a.example").has_rule
 
 
 def test_sites_are_changed_by_name_or_all_that_match(settings, store_url, open_app):
