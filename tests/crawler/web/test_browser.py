@@ -17,34 +17,34 @@ PAGES = ["/latest", "/?q=redis&valid=1", "/sites", "/alerts", "/posts", "/dashbo
 
 
 @pytest.fixture(scope="module")
-def browser():
+def shared_page():
+    """A new window costs more than most tests, so all use one."""
     program = find_program("chromium", "chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        page = browser.new_page(locale="en-US", timezone_id="Asia/Shanghai", color_scheme="dark")
+        page.set_default_timeout(PATIENCE_MS)
+        yield page
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a page. The test fails if a script does, the policy blocks a thing, or another host is asked."""
-    faults, contexts = [], []
-
-    def visit(address, path="/", **options):
-        contexts.append(browser.new_context(base_url=address, **{"locale": "en-US"} | options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        page.on(
-            "request",
-            lambda request: request.url.startswith((address, "data:")) or faults.append(request.url),
-        )
-        page.goto(path)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
+def page(shared_page):
+    """The test fails if a script does, the policy blocks a thing, or another host is asked."""
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda line: "Security Policy" in line.text and faults.append(line.text),
+        "request": lambda asked: asked.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(asked),
+    }
+    for event, listener in listeners.items():
+        shared_page.on(event, listener)
+    shared_page.set_viewport_size({"width": 1000, "height": 640})
+    yield shared_page
+    for event, listener in listeners.items():
+        shared_page.remove_listener(event, listener)
+    shared_page.goto("about:blank")
+    shared_page.context.clear_cookies()
     assert not faults
 
 
@@ -60,15 +60,15 @@ def address(store, open_app):
             ),
         ]
     )
-    return str(open_app().base_url)
+    return str(open_app().base_url).rstrip("/")
 
 
 def titles(page):
     return page.locator(".results .title")
 
 
-def test_search_and_an_item_by_keyboard_alone(visit, address, store):
-    page = visit(address)
+def test_search_and_an_item_by_keyboard_alone(page, address, store):
+    page.goto(address)
     page.keyboard.press("/")
     page.keyboard.type("redis 数据")
     with page.expect_navigation():
@@ -90,9 +90,9 @@ def test_search_and_an_item_by_keyboard_alone(visit, address, store):
     expect(titles(page)).to_have_text(["Ｒｅｄｉｓ数据库入门", "数据库索引"])
 
 
-def test_filters_and_sorting(visit, address, store):
+def test_filters_and_sorting(page, address, store):
     set_validity(store, [46], False)
-    page = visit(address)
+    page.goto(address)
     page.get_by_text("Filters").click()
 
     def search():
@@ -116,8 +116,9 @@ def test_filters_and_sorting(visit, address, store):
     expect(page.get_by_label("Valid links only")).not_to_be_checked()
 
 
-def test_paging_and_export_need_no_script(visit, address):
-    page = visit(address, "/?q=notes", java_script_enabled=False)
+def test_paging_and_export_need_no_script(page, address):
+    page.route("**/static/app.js*", lambda route: route.abort())
+    page.goto(f"{address}/?q=notes")
     expect(page.locator("#total")).to_have_text("1–20 of 45")
     for link, first, last in [("Next", 34, 15), ("Next", 14, 10), ("Previous", 34, 15), ("Previous", 54, 35)]:
         page.get_by_role("link", name=link).click()
@@ -128,10 +129,11 @@ def test_paging_and_export_need_no_script(visit, address):
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert len(download.value.path().read_text("utf-8").splitlines()) == 46
+    page.unroute_all()
 
 
-def test_the_readers_zone_language_and_theme_are_remembered(visit, address):
-    page = visit(address, "/?q=notes", color_scheme="dark", timezone_id="Asia/Shanghai")
+def test_the_readers_zone_language_and_theme_are_remembered(page, address):
+    page.goto(f"{address}/?q=notes")
     expect(page.locator(".results time").first).to_have_text("2025-03-01 20:00")
     expect(page.locator("#zone")).to_have_text("Times are in Asia/Shanghai, UTC+8.")
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -143,26 +145,30 @@ def test_the_readers_zone_language_and_theme_are_remembered(visit, address):
     expect(page.locator("body")).not_to_have_css("background-color", dark)
 
 
-def test_no_page_is_wider_than_a_phone(visit, address, store):
+def test_no_page_is_wider_than_a_phone_or_hides_a_figure(page, address, store):
     long_name = f"{'h' * 60}.example"
     Sites(store).add([NewSite.at(long_name, "W" * 200, ["g" * 60])])
-    page = visit(address, viewport={"width": 360, "height": 640})
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(address)
     for path in [
         titles(page).first.get_attribute("href"),
         *PAGES,
         "/trends?by=title",
         f"/sites/show?url={long_name}",
     ]:
-        page.goto(path)
+        page.goto(address + path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        assert not page.locator("td[data-label]").filter(visible=False).count(), path
+    page.goto(f"{address}/sites?lang=zh")
+    assert set(page.locator("th a").evaluate_all("all => all.map((a) => a.getClientRects().length)")) == {1}
 
 
-def test_a_trend_leads_to_its_search_and_the_docs_to_the_api(visit, address):
-    page = visit(address, "/trends?by=author&window=all")
+def test_a_trend_leads_to_its_search_and_the_docs_to_the_api(page, address):
+    page.goto(f"{address}/trends?by=author&window=all")
     page.locator("#ranking").get_by_role("link", name="示例作者").click()
     expect(page.locator("#total")).to_have_text("2 posts")
 
-    page.goto("/docs")
+    page.goto(f"{address}/docs")
     form = page.locator("form[action='/api/items']")
     form.get_by_label("q", exact=True).fill("索引")
     with page.expect_response("**/api/items?*") as reply:
@@ -170,8 +176,8 @@ def test_a_trend_leads_to_its_search_and_the_docs_to_the_api(visit, address):
     assert [item["title"] for item in reply.value.json()["items"]] == ["数据库索引"]
 
 
-def test_the_dashboard_updates_under_a_selection_and_a_pressed_button(visit, address, store):
-    page = visit(address, "/dashboard")
+def test_the_dashboard_updates_under_a_selection_and_a_pressed_button(page, address, store):
+    page.goto(f"{address}/dashboard")
     page.evaluate("window.sameDocument = true")
     rows = page.locator(".tiles > div", has_text="Rows").locator("dd").first
     expect(rows).to_have_text("48")
@@ -192,7 +198,7 @@ def test_the_dashboard_updates_under_a_selection_and_a_pressed_button(visit, add
     expect(page.locator(".tabs [aria-current]")).to_have_text("7 days")
 
 
-def test_the_whole_job_needs_no_terminal(visit, serve, cli):
+def test_the_whole_job_needs_no_terminal(page, serve, cli):
     writers = ["Ada Brook", "Ivo Marsh", "Nell Tarn"]
     blog = Blog("Tide", 3)
 
@@ -205,7 +211,7 @@ def test_the_whole_job_needs_no_terminal(visit, serve, cli):
         return reply
 
     with Site(pages) as site:
-        page = visit(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0), "/latest")
+        page.goto(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0))
         page.get_by_role("link", name="Add sites to watch").click()
         page.get_by_label("Home pages or feeds").fill(site.url())
         page.get_by_role("button", name="Add", exact=True).click()
