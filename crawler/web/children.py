@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from shardcrawl.settings import ENV_PREFIX
@@ -26,12 +27,20 @@ class Children:
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopping = threading.Event()
+        self._in_turn = ThreadPoolExecutor(1)
+        self._last_runs: dict[tuple[str, ...], Future[int]] = {}
         self.is_watching = False
         self.watch_exit_code: int | None = None  # While the watching node waits to be started again.
 
     def start(self, *command: str) -> None:
-        """Run `shardcrawl COMMAND` in the background. Its output joins the app's."""
-        threading.Thread(target=self._run, args=command, daemon=True).start()
+        """Run `shardcrawl COMMAND` in the background, after the others. Its output joins the app's.
+
+        If the same command is still waiting for its turn, that run serves both calls.
+        """
+        with self._lock:
+            last = self._last_runs.get(command)
+            if last is None or last.running() or last.done():
+                self._last_runs[command] = self._in_turn.submit(self._run, *command)
 
     def keep_watching(self) -> bool:
         """Run a watching node, and start it again whenever it ends. False if that is already so."""

@@ -17,8 +17,14 @@ PAGES = ["/latest", "/?q=redis&valid=1", "/sites", "/alerts", "/posts", "/dashbo
 
 
 @pytest.fixture(scope="module")
-def shared_page():
-    """A new window costs more than most tests, so all use one."""
+def site():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def shared_page(site):
+    """A new window costs more than most tests, so all use one. No site can start while Playwright runs."""
     program = find_program("chromium", "chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
@@ -198,7 +204,7 @@ def test_the_dashboard_updates_under_a_selection_and_a_pressed_button(page, addr
     expect(page.locator(".tabs [aria-current]")).to_have_text("7 days")
 
 
-def test_the_whole_job_needs_no_terminal(page, serve, cli):
+def test_the_whole_job_needs_no_terminal(page, site, serve, cli):
     writers = ["Ada Brook", "Ivo Marsh", "Nell Tarn"]
     blog = Blog("Tide", 3)
 
@@ -210,37 +216,37 @@ def test_the_whole_job_needs_no_terminal(page, serve, cli):
             reply.body = reply.body.replace("</article>", f"{signature}</article>")
         return reply
 
-    with Site(pages) as site:
-        page.goto(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0))
-        page.get_by_role("link", name="Add sites to watch").click()
-        page.get_by_label("Home pages or feeds").fill(site.url())
-        page.get_by_role("button", name="Add", exact=True).click()
-        expect(page.locator("#outcome")).to_contain_text("Added 1 site.")
-        page.get_by_role("link", name="Latest").click()
-        authors = page.locator(".results a[href^='/author']")
-        expect(authors).to_have_text(["Ann Lee"] * 3)
-        expect(page.locator("#no-node")).to_have_count(0)
+    site.pages = pages
+    page.goto(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0))
+    page.get_by_role("link", name="Add sites to watch").click()
+    page.get_by_label("Home pages or feeds").fill(site.url())
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.locator("#outcome")).to_contain_text("Added 1 site.")
+    page.get_by_role("link", name="Latest").click()
+    authors = page.locator(".results a[href^='/author']")
+    expect(authors).to_have_text(["Ann Lee"] * 3)
+    expect(page.locator("#no-node")).to_have_count(0)
 
-        titles(page).last.click()
-        page.get_by_role("link", name="Misread? Teach").click()
-        page.locator("#teach-author").get_by_label("Or type it").fill("Ada Brook")
-        page.locator("#teach-author").get_by_role("button").click()
-        assert sorted(page.locator("#lesson").locator("mark").all_inner_texts()) == writers
-        page.get_by_role("button", name="Save as the site's rule").click()
-        page.get_by_role("button", name="Reread the posts of").click()
-        expect(page.locator("#outcome")).to_contain_text("3 posts are being read again")
-        page.get_by_role("link", name="Latest").click()
-        expect(authors).to_have_text(writers[::-1])
+    titles(page).last.click()
+    page.get_by_role("link", name="Misread? Teach").click()
+    page.locator("#teach-author").get_by_label("Or type it").fill("Ada Brook")
+    page.locator("#teach-author").get_by_role("button").click()
+    assert sorted(page.locator("#lesson").locator("mark").all_inner_texts()) == writers
+    page.get_by_role("button", name="Save as the site's rule").click()
+    page.get_by_role("button", name="Reread the posts of").click()
+    expect(page.locator("#outcome")).to_contain_text("3 posts are being read again")
+    page.get_by_role("link", name="Latest").click()
+    expect(authors).to_have_text(writers[::-1])
 
-        blog.publish()
-        page.get_by_role("link", name="Sites", exact=True).click()
-        page.get_by_label("Tick all on this page").check()
-        page.get_by_role("button", name="Poll now").click()
-        expect(page.locator("#outcome")).to_contain_text("1 site is due now.")
-        page.get_by_role("link", name="Latest").click()
-        expect(authors).to_have_text(["Ada Brook", *writers[::-1]])
+    blog.publish()
+    page.get_by_role("link", name="Sites", exact=True).click()
+    page.get_by_label("Tick all on this page").check()
+    page.get_by_role("button", name="Poll now").click()
+    expect(page.locator("#outcome")).to_contain_text("1 site is due now.")
+    page.get_by_role("link", name="Latest").click()
+    expect(authors).to_have_text(["Ada Brook", *writers[::-1]])
 
-        app = cli.started[0].process
-        children = psutil.Process(app.pid).children()
-        app.kill()
-        assert children and not psutil.wait_procs(children, PATIENCE_MS / 1000)[1]
+    app = cli.started[0].process
+    children = psutil.Process(app.pid).children()
+    app.kill()
+    assert children and not psutil.wait_procs(children, PATIENCE_MS / 1000)[1]

@@ -1,13 +1,16 @@
 import json
 import os
+import queue
 import signal
 import socket
 import sys
+import threading
 import zipfile
 from pathlib import Path
 
 import httpx
 
+from shardcrawl.crawler.web.children import Children
 from tests.support.cli import ROOT
 from tests.support.items import numbered, record
 
@@ -33,6 +36,18 @@ def test_search_gives_the_apis_answer_with_and_without_serve(cli, store, serve):
     server = cli.started[1]
     server.process.send_signal(signal.SIGINT)
     assert "Traceback" not in server.wait(code=130).stderr
+
+
+def test_many_rereads_at_once_start_one_node_more_and_no_crowd(monkeypatch):
+    runs, go_on = queue.Queue(), threading.Event()
+    monkeypatch.setattr(Children, "_run", lambda _, *command: (runs.put(command[0]), go_on.wait()))
+    children = Children({})
+    children.start("reread")
+    assert runs.get() == "reread"
+    for command in ["reread"] * 50 + ["last"]:
+        children.start(command)
+    go_on.set()
+    assert [runs.get(), runs.get()] == ["reread", "last"]
 
 
 def test_bad_arguments_get_one_line(cli):
