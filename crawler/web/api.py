@@ -8,6 +8,7 @@ from fastapi import Query as Param
 from starlette.responses import Response
 
 from shardcrawl.crawler.web.export import MEDIA_TYPES, Sheet
+from shardcrawl.crawler.web.failures import bad_parameter
 from shardcrawl.crawler.web.monitor import Status
 from shardcrawl.crawler.web.params import (
     By,
@@ -26,7 +27,6 @@ from shardcrawl.crawler.web.params import (
 )
 from shardcrawl.crawler.web.searching import Search
 from shardcrawl.crawler.web.trending import Point, Trends
-from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.search.query import PAGE_SIZE, QueryError
 from shardcrawl.pipelines.search.results import Author, Finder, Item, Page
 from shardcrawl.pipelines.store import Store
@@ -118,11 +118,9 @@ def export_items(
     """
     if format not in MEDIA_TYPES:
         raise QueryError(f"format must be one of: {', '.join(MEDIA_TYPES)}.")
-    try:
+    with bad_parameter():
         names = [known_field(name, "columns") for name in columns.replace(",", " ").split()]
         orders = [Order.parse(name) for name in order.replace(",", " ").split()]
-    except ConfigError as error:
-        raise QueryError(str(error)) from None
     sheet = Sheet(format, list(dict.fromkeys(names)), orders, local_times, failing, versions)
     return services.exports.download(form.query(services), sheet)
 

@@ -1,19 +1,16 @@
-"""Puts the routes together, and gives every failure an answer."""
+"""Puts the routes together."""
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, Response
 
-from shardcrawl.crawler.report.status import showable
 from shardcrawl.crawler.web import api, feed, pages
 from shardcrawl.crawler.web.backend import Backend
 from shardcrawl.crawler.web.console import alerts, corrections, nodes, rules, site_changes, sites
+from shardcrawl.crawler.web.failures import explain
 from shardcrawl.crawler.web.guard import Access, Guard
 from shardcrawl.crawler.web.params import Parts
-from shardcrawl.crawler.web.render import render
-from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
-from shardcrawl.pipelines.search.query import QueryError
+from shardcrawl.pipelines.errors import ShardcrawlError
 
 _DESCRIPTION = (
     "GET reads, and POST makes a change from a JSON body. Times are UTC. "
@@ -30,24 +27,6 @@ def create_app(backend: Backend, access: Access) -> FastAPI:
     for module in (api, feed, corrections, sites, site_changes, rules, alerts, nodes, pages):
         app.include_router(module.router)
     for kind in (ShardcrawlError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _explain)
+        app.add_exception_handler(kind, explain)
     app.add_middleware(Guard, access=access)
     return app
-
-
-def _explain(request: Request, error: Exception) -> Response:
-    status, detail = 503, showable(str(error))
-    if isinstance(error, HTTPException):
-        status, detail = error.status_code, error.detail
-    elif isinstance(error, RequestValidationError):
-        status = 400
-        detail = showable(" ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()))
-    elif isinstance(error, QueryError) or (isinstance(error, ConfigError) and request.method == "POST"):
-        status = 400
-    if request.scope["path"].startswith("/api/"):
-        response: Response = JSONResponse({"detail": detail}, status)
-    else:
-        response = render(request, "error.html", status, detail=detail)
-    if status == 503:
-        response.headers["Retry-After"] = "2"
-    return response

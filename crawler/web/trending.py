@@ -1,15 +1,13 @@
 """What the trends page shows: counted values, their course over time, and the search behind each."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
 from shardcrawl.crawler.web.backend import Backend
 from shardcrawl.crawler.web.cache import BriefCache
+from shardcrawl.crawler.web.failures import bad_parameter
 from shardcrawl.crawler.web.render import link
 from shardcrawl.pipelines import trends
-from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.moments import parse_zone
 from shardcrawl.pipelines.search.query import QueryError
 from shardcrawl.pipelines.store import Store
@@ -76,7 +74,7 @@ class Trending:
 
     def _report(self, store: Store, by: str, window: trends.Window | None, order: str, limit: int) -> Trends:
         lag = trends.lag(store, self._backend.config)
-        with _bad_window():
+        with bad_parameter():
             if window and order == "rising":
                 found = trends.rising(store, by, window, limit)
             else:
@@ -94,22 +92,13 @@ class Trending:
 def _window(by: str, text: str, timezone: str) -> trends.Window | None:
     if by not in trends.KINDS:
         raise QueryError(f"by must be one of: {', '.join(trends.KINDS)}.")
-    with _bad_window():
+    with bad_parameter():
         window = trends.Window.parse(text, zone=parse_zone(timezone or "UTC"))
     if window and window.end - window.start > _LONGEST_HOURS:
         raise QueryError("A window is at most ten years long. For all time, give: all.")
     return window
 
 
-@contextmanager
-def _bad_window() -> Iterator[None]:
-    """Once the store has answered, what the counts refuse is the window."""
-    try:
-        yield
-    except ConfigError as error:
-        raise QueryError(str(error)) from error
-
-
 def _series(store: Store, by: str | None, value: str, window: trends.Window | None) -> list[Point]:
-    with _bad_window():
+    with bad_parameter():
         return [Point(*point) for point in trends.series(store, by, value, window)]

@@ -16,6 +16,7 @@ from shardcrawl.crawler.extract.rules.file import checked_site
 from shardcrawl.crawler.extract.urls import start_url
 from shardcrawl.crawler.sites import Site, Sites
 from shardcrawl.crawler.web.console.actions import Changed, Order, Writer, action
+from shardcrawl.crawler.web.failures import bad_parameter
 from shardcrawl.crawler.web.params import Parts, Services, new_router
 from shardcrawl.crawler.web.render import render
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
@@ -51,7 +52,8 @@ def list_choices(
     services: Services, url: Annotated[str, Param(description="The page to fetch.")]
 ) -> dict[str, list[str]]:
     """The texts on a page that may be its `title`, its `author` and its `published` time."""
-    return _examples(services, url).choices()
+    with bad_parameter():
+        return _examples(services, url).choices()
 
 
 @action(router, "/teach")
