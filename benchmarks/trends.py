@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.search_corpus import Corpus
+from benchmarks.store_release import table_bytes
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, Store, open_store
@@ -27,8 +28,10 @@ from shardcrawl.pipelines.store.database import chunks
 from shardcrawl.pipelines.stream.job import Job
 from shardcrawl.pipelines.stream.publisher import Publisher
 from shardcrawl.pipelines.stream.spark import spark_session
+from shardcrawl.pipelines.trends import sheets
+from shardcrawl.pipelines.trends.blocks import ALL_TIME, unpack
 from shardcrawl.pipelines.trends.counter import current_state, tidy
-from shardcrawl.pipelines.trends.values import Kind, name_of, tally
+from shardcrawl.pipelines.trends.values import Kind, tally
 from tests.support.kafka import KafkaServer
 from tests.support.servers import MysqlServer, wait_until
 
@@ -107,12 +110,14 @@ class Bench:
     def clear(self) -> None:
         with open_store(self.config) as store:
             trends.rebuild(store)
-            for table in ("trend_totals", "trend_hours"):
+            for table in ("trend_blocks", "trend_tiers"):
                 store.database.execute(f"TRUNCATE {table}")
             tidy(store, self.config, current_state(store))
 
-    def checksum(self) -> list[Any]:
-        return self.mysql.query("CHECKSUM TABLE trend_totals, trend_hours", database=self.database)
+    def checksum(self) -> int:
+        """Of the counts, however they fell into blocks."""
+        blocks = self.mysql.query("SELECT id >> 28, data FROM trend_blocks", database=self.database)
+        return sum(hash((tier, *count)) for tier, data in blocks for count in unpack(data).items())
 
     def live(self, name: str, records: Iterator[Record], *loops: Callable[..., object]) -> None:
         """Store items at a steady rate while `loops` run, and print how long each waits to be counted."""
@@ -170,16 +175,8 @@ class Bench:
                 print(f"top 20 by {by:18} ms: {', '.join(times)}", flush=True)
 
     def sizes(self) -> None:
-        self.mysql.query("ANALYZE TABLE trend_totals, trend_hours, items_0001", database=self.database)
-        sql = (
-            "SELECT table_name, data_length + index_length FROM information_schema.tables "
-            "WHERE table_schema = %s AND table_name IN ('trend_totals', 'trend_hours', 'items_0001')"
-        )
-        print(
-            ", ".join(
-                f"{table} {size / 1e6:.0f} MB" for table, size in self.mysql.query(sql, [self.database])
-            )
-        )
+        counts, rows = (table_bytes(self.mysql, self.database, name) for name in ("trend_*", "items_*"))
+        print(f"files: counts {counts / 1e6:.0f} MB, rows {rows / 1e6:.0f} MB")
 
     def age(self, times: int) -> None:
         """Give the totals the look of a store with `times` as many items, all the others older.
@@ -187,15 +184,22 @@ class Bench:
         Hosts, authors and terms recur, so their totals grow. Titles do not, so there are more of them; only
         those that were reposted are added, because a query never reads on to the rest.
         """
-        title = int(Kind.TITLE)
-        self.mysql.query(
-            f"UPDATE trend_totals SET items = items * {times} WHERE kind <> {title}", database=self.database
-        )
-        self.mysql.query(
-            f"INSERT INTO trend_totals SELECT kind, UNHEX(MD5(CONCAT(name, seq))) AS copy, items, '' "
-            f"FROM trend_totals, seq_2_to_{times} WHERE kind = {title} AND items > 1 ORDER BY copy",
-            database=self.database,
-        )
+        with open_store(self.config) as store:
+            for kind in Kind:
+                totals = sheets.Sheets(store.database, kind, [ALL_TIME])
+                counts = [
+                    each for tier in totals.tiers for _, block in totals.read(tier) for each in block.items()
+                ]
+                if kind is Kind.TITLE:
+                    reposted = [(title, items) for title, items in counts if items > 1]
+                    older = {
+                        b"%d %b" % (copy, title): items
+                        for title, items in reposted
+                        for copy in range(1, times)
+                    }
+                else:
+                    older = {value: items * (times - 1) for value, items in counts}
+                sheets.add(store.database, kind, {ALL_TIME: older})
 
 
 def milliseconds(call: Callable[[], object]) -> float:
@@ -207,15 +211,16 @@ def milliseconds(call: Callable[[], object]) -> float:
 def one_at_a_time(store: Store, *, one_commit: bool) -> int:
     """The baseline: for each value of each item, an upsert of its total and one of its hour."""
     database = store.database
-    total = database.upsert_sql("trend_totals", ["kind", "name"], add=["items"], replace=["value"])
-    hourly = database.upsert_sql("trend_hours", ["kind", "hour", "name"], add=["items"])
+    columns = "kind TINYINT, hour INT, value VARBINARY(1000), items INT, PRIMARY KEY (kind, hour, value)"
+    database.create_table("baseline", columns, indexes={"top": "kind, hour, items"})
+    upsert = database.upsert_sql("baseline", ["kind", "hour", "value"], add=["items"])
     rows = store.rows(0, BASELINE_ITEMS)
     for row in rows:
         with database.transaction() if one_commit else nullcontext():
             for (kind, hour), values in tally([row]).items():
                 for value in values:
-                    database.execute(total, [kind, name_of(value), 1, value])
-                    database.execute(hourly, [kind, hour, name_of(value), 1])
+                    database.execute(upsert, [kind, ALL_TIME, value, 1])
+                    database.execute(upsert, [kind, hour, value, 1])
     return len(rows)
 
 
@@ -229,7 +234,6 @@ def measure(bench: Bench, items: int, spark: Any) -> None:
         tally(store.rows(0, 1))  # Loads the dictionary.
     baselines = []
     for name, one_commit in (("baseline, commit a count", False), ("baseline, commit an item", True)):
-        bench.clear()
         baselines.append(bench.timed(name, partial(one_at_a_time, one_commit=one_commit)))
     bench.clear()
     speeds = {"default": bench.timed("default counter", lambda store: trends.update(store, config))}

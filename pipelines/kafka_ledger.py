@@ -1,8 +1,8 @@
 """What has been published, kept in the store's database: one row of `stream_topics` for each topic.
 
-After a restore, ids come again with other rows, while Kafka still holds the old ones. So each message
-names the publisher's run, and a run claims ids here before it sends them. A restore takes the claims back
-along with the rows, and a run that finds its claim changed gives way to a new run. A message therefore
+After a restore or a failover, ids come again with other rows, while Kafka still holds the old ones. So each
+message names the publisher's run, and a run claims ids here before it sends them. A restore takes the claims
+back along with the rows, and a run that finds its claim changed gives way to a new run. A message therefore
 shows a row of today's store exactly when its id is within its run's claim.
 """
 
@@ -26,6 +26,8 @@ class Ledger:
     last_change: int = 0  # The same, for the entries of the change log.
     claimed: str = ""  # The store's head at the last claim, as a `Position`.
     claims: dict[str, int] = field(default_factory=dict)  # The last id of each run, oldest run first.
+    # Only for the topic of posts: by partition, the messages before these agree with this ledger.
+    offsets: dict[str, int] = field(default_factory=dict)
 
     def fits(self, store: Store) -> bool:
         """False if the items were restored or replaced without this table."""

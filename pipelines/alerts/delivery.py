@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -20,9 +19,10 @@ from shardcrawl.pipelines.alerts.events import Event
 from shardcrawl.pipelines.alerts.tables import Alert
 from shardcrawl.pipelines.config import Config, hide_passwords
 from shardcrawl.pipelines.errors import ShardcrawlError
+from shardcrawl.pipelines.following import read_with_head
 from shardcrawl.pipelines.search.matching import matches
 from shardcrawl.pipelines.search.query import Query
-from shardcrawl.pipelines.store import Row, Store
+from shardcrawl.pipelines.store import Position, Row, Store
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ class _Turn:
     lease_ms: int
     events: list[Event]
     read_to: int  # The row id that the alert has reached once all these are taken.
+    head: Position  # It covers the rows that were read.
     taken: int = 0
     error: str = ""
 
@@ -62,25 +63,30 @@ class Courier:
 
     def step(self) -> bool:
         """Start a turn for each alert that has events. False once nothing is due or under way."""
-        page = cache(self._page)  # Most alerts stand at the same row, and can share one read.
+        due = list(filter(self._is_due, tables.saved(self._store)))
+        # Most alerts stand at the same row, and can share one read.
+        starts = {alert.last_id for alert in due if alert.search is not None}
+        pages, head = read_with_head(self._store, lambda: {start: self._page(start) for start in starts})
         passed = []
-        for alert in filter(self._is_due, tables.saved(self._store)):
+        for alert in due:
             if alert.search is None:
                 found, read_to = (
                     events.site_events(self._store.database, alert, _EVENTS_A_TURN),
                     alert.last_id,
                 )
             else:
-                posts, read_to = page(alert.last_id)
+                posts, read_to = pages[alert.last_id]
                 found = self._matches(alert, posts)
             if found:
-                self._start(alert, found, read_to)
+                self._start(alert, found, read_to, head)
             elif read_to > alert.last_id:
                 passed.append((read_to, alert.token, alert.last_id))
         if passed:
-            self._store.database.executemany(
-                "UPDATE alert_rules SET last_id = ? WHERE token = ? AND last_id = ?", passed
-            )
+            with self._store.database.transaction():
+                if self._store.holds(head):  # After a failover, the ids that were read may be other rows'.
+                    self._store.database.executemany(
+                        "UPDATE alert_rules SET last_id = ? WHERE token = ? AND last_id = ?", passed
+                    )
         more_to_read = any(read_to - last_id >= _ROWS_A_PAGE for read_to, _, last_id in passed)
         is_busy = more_to_read or bool(self._sending)
         self._record_ended(wait=not more_to_read)
@@ -108,14 +114,14 @@ class Courier:
             if events.is_news(current, alert, self._max_age) and matches(query, current)
         ]
 
-    def _start(self, alert: Alert, found: list[Event], read_to: int) -> None:
+    def _start(self, alert: Alert, found: list[Event], read_to: int, head: Position) -> None:
         lease_ms = self._ms_from_now(self._lease_seconds)
         if self._store.database.execute(
             "UPDATE alert_rules SET due_ms = ? WHERE token = ? AND due_ms = ? AND last_id = ?",
             [lease_ms, alert.token, alert.due_ms, alert.last_id],
         ):
             self._sending.add(alert.token)
-            turn = _Turn(alert, lease_ms, found, read_to)
+            turn = _Turn(alert, lease_ms, found, read_to, head)
             threading.Thread(target=self._send, args=[turn], name="alert", daemon=True).start()
 
     def _send(self, turn: _Turn) -> None:
@@ -154,6 +160,8 @@ class Courier:
                     "The alert %r was not delivered, and will be tried again. %s", alert.name, turn.error
                 )
         with database.transaction():
+            if not self._store.holds(turn.head):
+                last_id = alert.last_id
             database.execute(
                 "UPDATE alert_rules SET last_id = ?, due_ms = ?, failures = ?, error = ? "
                 "WHERE token = ? AND due_ms = ?",

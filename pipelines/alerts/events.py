@@ -45,8 +45,8 @@ def match_event(alert: Alert, first: Row, current: Row) -> Event:
         "crawled_at": iso(current.crawled_at),
     }
     message = "\n".join(filter(None, (current.title, current.author, current.url)))
-    # After a restore, another post can have this id, but not this time too.
-    unique = f"{first.id} {iso(first.crawled_at)}"
+    # After a failover or a restore, a post that is fetched again may get another id, and its id another post.
+    unique = f"{first.splitmd5} {first.md5} {first.sha1} {first.variant} {first.url}"
     return Event(first.id, _fields(alert, unique, {"type": "match", "message": message, "post": post}))
 
 

@@ -4,23 +4,36 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO, Self
+from functools import partial
+from typing import BinaryIO, NamedTuple, Self
 
 import tantivy
 
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.errors import FormatError, UnavailableError
+from shardcrawl.pipelines.following import read_with_head
 from shardcrawl.pipelines.search import schema
 from shardcrawl.pipelines.search.folder import STALL_SECONDS, Folder
 from shardcrawl.pipelines.search.index import EMPTY, Index, IndexBehindError, Snapshot, is_tantivy_error
 from shardcrawl.pipelines.search.schema import START, Checkpoint
-from shardcrawl.pipelines.store import Position, Row, Store
+from shardcrawl.pipelines.store import Change, Position, Row, Store
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 5000
 _COMMIT_SECONDS = 10.0  # While catching up. At the store's head, a commit follows at once.
 _POLL_SECONDS = 0.05
+
+
+class _Page(NamedTuple):
+    """One read from the store."""
+
+    rows: list[Row]  # To add.
+    urls: dict[int, list[str]]
+    changed: list[int]  # The ids to delete first.
+    has_erased: bool
+    last_id: int
+    last_change: int
 
 
 class Indexer:
@@ -134,44 +147,29 @@ class Indexer:
         self._index.refresh()
 
     def _append(self, store: Store, stop: Callable[[], bool]) -> None:
-        start = self._index.latest.checkpoint
-        # Taken before the rows are read and checked after, so that a restore in between cannot go unseen.
-        head = store.head()
-        last_id = start.last_id
-        # An empty index has no use for old changes: it reads each row as it is now.
-        last_change = start.last_change if last_id else head.change
+        reached = start = self._index.latest.checkpoint
+        goal = store.head()
+        if not start.last_id:  # An empty index has no use for old changes: it reads each row as it is now.
+            reached = Checkpoint(0, goal.change, str(goal))
         deadline = time.monotonic() + _COMMIT_SECONDS
-        while last_change < head.change or last_id < head.id:
-            if last_change < head.change:
-                changes = store.changes(last_change, min(_BATCH, head.change - last_change))
-                indexed = [change for change in changes if change.row_id <= last_id]
-                if any(change.kind == "erase" for change in indexed):
-                    # A deleted document stays in tantivy's files, and no merge can be forced to drop it.
-                    self._start_over()
-                    return
-                ids = sorted({change.row_id for change in indexed})
-                schema.delete_rows(self._open(), ids)
-                self._add(store, store.get(ids))
-                last_change = changes[-1].number if changes else head.change
-            else:
-                rows = store.rows(last_id, _BATCH, before_id=head.id + 1)
-                self._add(store, rows)
-                # With no rows, someone has deleted the last ones in SQL. Do not wait for them.
-                last_id = rows[-1].id if rows else head.id
+        while reached.last_change < goal.change or reached.last_id < goal.id:
+            page, head = read_with_head(store, partial(_read_page, store, reached, goal))
+            if not (_holds(store, reached) and store.holds(goal)):  # A failover or a restore came between.
+                self._open().rollback()
+                return
+            if page.has_erased:
+                # A deleted document stays in tantivy's files, and no merge can be forced to drop it.
+                self._start_over()
+                return
+            if page.changed:
+                schema.delete_rows(self._open(), page.changed)
+            schema.add_rows(self._open(), page.rows, page.urls)
+            reached = Checkpoint(page.last_id, page.last_change, str(head))
             if stop() or time.monotonic() > deadline:
                 break
-        if (last_id, last_change) == (start.last_id, start.last_change):
-            return
-        reached = Checkpoint(last_id, last_change, str(store.head()))
-        if store.holds(head) and _holds(store, start):
+        if reached[:2] != start[:2]:
             schema.write_checkpoint(self._open(), reached)
             self._open().commit()
-        else:
-            self._open().rollback()
-
-    def _add(self, store: Store, rows: list[Row]) -> None:
-        current = [row for row in rows if row.is_current]
-        schema.add_rows(self._open(), current, store.urls([row.post_id for row in current]))
 
     def _open(self) -> tantivy.IndexWriter:
         if self._writer is None:
@@ -179,6 +177,30 @@ class Indexer:
                 raise ValueError("its files are gone")
             self._writer = self._index.files.writer(self._memory, num_threads=1)
         return self._writer
+
+
+def _read_page(store: Store, reached: Checkpoint, goal: Position) -> _Page:
+    """The next changes to indexed rows, or if there are none, the next rows."""
+    last_id, last_change, _ = reached
+    indexed: list[Change] = []
+    if last_change < goal.change:
+        changes = store.changes(last_change, min(_BATCH, goal.change - last_change))
+        indexed = [change for change in changes if change.row_id <= last_id]
+        rows = store.get(sorted({change.row_id for change in indexed}))
+        last_change = changes[-1].number if changes else goal.change
+    else:
+        rows = store.rows(last_id, _BATCH, before_id=goal.id + 1)
+        # With no rows, someone has deleted the last ones in SQL. Do not wait for them.
+        last_id = rows[-1].id if rows else goal.id
+    current = [row for row in rows if row.is_current]
+    return _Page(
+        current,
+        store.urls([row.post_id for row in current]),
+        [change.row_id for change in indexed],
+        any(change.kind == "erase" for change in indexed),
+        last_id,
+        last_change,
+    )
 
 
 def _holds(store: Store, checkpoint: Checkpoint) -> bool:

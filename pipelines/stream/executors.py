@@ -73,7 +73,8 @@ class Sieve:
                         report.examples.append(Malformed(partition, offset, str(error), excerpt))
                 continue
             # The driver counts an item from the store if no whole message within a claim shows it.
-            is_claimed = message.id <= self.claims.get(message.run, 0)
+            # No claim vouches for the blank copy of an erased row, since a failover can undo the erase.
+            is_claimed = message.id <= self.claims.get(message.run, 0) and message.state != "erased"
             if is_claimed and not message.clipped and message.id not in self.counted:
                 shares[message.id // 64 % self.shares].append(message)
         report.offsets = {str(partition): end for partition, end in ends.items()}

@@ -34,7 +34,11 @@ class Message(NamedTuple):
     clipped: bool
     published_at: date | None = None
     is_archive: bool = False
-    is_current: bool = True
+    state: str = "current"
+
+    @property
+    def is_current(self) -> bool:
+        return self.state == "current"
 
 
 def encode(row: "Row", store: str, run: str, urls: list[str] | None = None) -> bytes:
@@ -108,7 +112,7 @@ def decode(data: bytes | None) -> Message:
         bool(fields.get("clipped")),
         _published(fields),
         bool(fields.get("is_archive")),
-        fields.get("state", "current") == "current",
+        str(fields.get("state", "current")),
     )
 
 

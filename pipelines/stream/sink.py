@@ -108,10 +108,11 @@ class Sink:
             )
             report: Report = counts.pop(REPORT)
             batch = Batch.of(counts, report.ids, report.row_hours, self._store.head(), state)
-            if not ledger.fits(self._store):  # It was restored during the batch.
-                return False
             with locked(self._store.database) as latest:
                 self._lease.check(latest)
+                # A restore or a failover may have come during the batch.
+                if not (ledger.fits(self._store) and self._store.holds(batch.position)):
+                    return False
                 if latest.offsets != state.offsets or not batch.add(self._store.database, latest):
                     return False
                 latest.offsets = furthest(latest.offsets, report.offsets)

@@ -71,6 +71,40 @@ class Topic:
             answers = self._admin.list_offsets(wanted, request_timeout=_REPLY_SECONDS)
             return {str(part.partition): answer.result().offset for part, answer in answers.items()}
 
+    def keys(self, layout: Layout, since: dict[str, int]) -> set[int]:
+        """The ids in the keys of the messages from these offsets on. Other partitions are read whole."""
+        oldest, ends = (self.offsets(layout, end=end) for end in (False, True))
+        starts = {part: max(first, since.get(part, 0)) for part, first in oldest.items()}
+        unread = {int(part): start for part, start in starts.items() if start < ends[part]}
+        found: set[int] = set()
+        if not unread:
+            return found
+        options = {
+            "group.id": "shardcrawl",  # The client wants one, though it joins no group.
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 50,
+        }
+        with self._errors(), self._client(self._kafka.Consumer, options) as consumer:
+            consumer.assign([self._kafka.TopicPartition(self.name, *each) for each in unread.items()])
+            while unread:
+                message = consumer.poll(_DELIVERY_SECONDS)
+                if message is None:
+                    raise self._kafka.KafkaException(
+                        self._kafka.KafkaError(self._kafka.KafkaError._TIMED_OUT)
+                    )
+                error = message.error()
+                if error is None:
+                    key = message.key() or b""
+                    if key.isdigit() and len(key) < 19:
+                        found.add(int(key))
+                elif error.name() == "_PARTITION_EOF":
+                    unread.pop(message.partition(), None)
+                else:
+                    raise self._kafka.KafkaException(error)
+        return found
+
     def send(self, layout: Layout, messages: Iterable[tuple[int, bytes | None]]) -> None:
         """Send (id, message) pairs, and return once Kafka has confirmed them all. None is a tombstone."""
         if layout != self._producer_layout:

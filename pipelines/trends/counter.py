@@ -9,10 +9,12 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.store import ERASED, Position, Row, Store
-from shardcrawl.pipelines.store.database import chunks, marks
+from shardcrawl.pipelines.following import read_with_head
+from shardcrawl.pipelines.store import ERASED, Change, Position, Row, Store
+from shardcrawl.pipelines.store.database import chunks
 from shardcrawl.pipelines.trends import rollup
 from shardcrawl.pipelines.trends import state as states
 from shardcrawl.pipelines.trends.batch import Batch
@@ -22,8 +24,6 @@ from shardcrawl.pipelines.trends.values import RowHours, post_hour, tally
 from shardcrawl.pipelines.trends.windows import hour_of
 
 logger = logging.getLogger(__name__)
-
-_IDS_A_QUERY = 1000
 
 
 def update(
@@ -44,7 +44,7 @@ def update(
         if state.live_job:
             return counted
         state = tidy(store, config, state, deadline)
-        if state.chore == "clear":
+        if not state.is_ready:
             return counted
         done = count_missing(store, config, state, head.id)
         if done is None:
@@ -69,8 +69,8 @@ def forget(store: Store, config: Config, row_ids: Iterable[int]) -> None:
         settled = False
         while not settled:
             state = tidy(store, config, current_state(store))
-            head = store.head()
-            settled = _settle(store, state, head, store.get(some), job=None)
+            rows, head = read_with_head(store, partial(store.get, some))
+            settled = _settle(store, state, head, rows, job=None)
 
 
 def rebuild(store: Store) -> None:
@@ -105,12 +105,18 @@ def count_missing(store: Store, config: Config, state: State, last_id: int, job:
     Gives 0 if another counter was faster, or a Spark job other than `job` has taken over.
     """
     size = config.integer("TRENDS_BATCH_SIZE", minimum=1)
-    head = store.head()
-    rows: list[Row] = []
-    for first, last in state.counted.gaps(last_id):
-        rows += store.rows(first - 1, size - len(rows), before_id=last + 1)
-        if len(rows) >= size:
-            break
+
+    def read() -> list[Row]:
+        rows: list[Row] = []
+        for first, last in state.counted.gaps(last_id):
+            rows += store.rows(first - 1, size - len(rows), before_id=last + 1)
+            if len(rows) >= size:
+                break
+        return rows
+
+    if next(state.counted.gaps(last_id), None) is None:
+        return None
+    rows, head = read_with_head(store, read)
     if not rows:
         return None
     return len(rows) if _settle(store, state, head, rows, job) else 0
@@ -121,11 +127,14 @@ def count_changes(store: Store, config: Config, state: State, last_change: int, 
     size = min(config.integer("TRENDS_BATCH_SIZE", minimum=1), last_change - state.last_change)
     if size <= 0:
         return None
-    head = store.head()
-    changes = store.changes(state.last_change, size)
+
+    def read() -> tuple[list[Change], list[Row]]:
+        changes = store.changes(state.last_change, size)
+        return changes, store.get({change.row_id for change in changes})
+
+    (changes, rows), head = read_with_head(store, read)
     if not changes:
         return None
-    rows = store.get({change.row_id for change in changes})
     return len(changes) if _settle(store, state, head, rows, job, changes[-1].number) else 0
 
 
@@ -134,9 +143,10 @@ def _settle(
 ) -> bool:
     """Make the counts show `rows` as they are now. False if nothing was written, and the caller must retry.
 
-    `head` was taken before the rows were read. A `job` of None does not give way to a Spark job.
+    `head` covers the rows. A `job` of None does not give way to a Spark job.
     """
-    old_hours = _counted_hours(store, [row for row in rows if row.id in state.counted])
+    old_rows = [row for row in rows if row.id in state.counted]
+    old_hours = _counted_hours(store, old_rows)
     new_hours: RowHours = {row.id: post_hour(row) if row.is_current else None for row in rows}
     moved = [row for row in rows if old_hours.get(row.id) != new_hours[row.id]]
     if any(row.state == ERASED for row in moved):
@@ -152,12 +162,12 @@ def _settle(
         for row in rows
         if new_hours[row.id] != old_hours.get(row.id, hour_of(row.crawled_at))
     }
-    batch = Batch.of(counts, IdSet.of(new_hours), to_note, store.head(), state)
-    if not store.holds(head):  # It was restored while the rows were read.
-        return False
+    batch = Batch.of(counts, IdSet.of(new_hours), to_note, head, state)
     with states.locked(store.database) as latest:
         may_count = job is None or latest.live_job in ("", job)
-        if not (may_count and batch.add(store.database, latest)):
+        # A failover or a restore may have taken away some of what was read.
+        still_stands = store.holds(head) and _counted_hours(store, old_rows) == old_hours
+        if not (may_count and still_stands and batch.add(store.database, latest)):
             return False
         latest.last_change = max(latest.last_change, last_change)
     return True
@@ -166,11 +176,7 @@ def _settle(
 def _counted_hours(store: Store, rows: list[Row]) -> RowHours:
     """The hour under which each of these counted rows stands."""
     hours: RowHours = {row.id: hour_of(row.crawled_at) for row in rows}
-    for some in chunks(list(hours), _IDS_A_QUERY):
-        hours.update(
-            store.database.query(f"SELECT id, hour FROM trend_rows WHERE id IN ({marks(len(some))})", some)
-        )
-    return hours
+    return hours | dict(store.database.query_in("SELECT id, hour FROM trend_rows WHERE id IN ({})", hours))
 
 
 def _start_afresh(store: Store, state: State, reason: str) -> State:

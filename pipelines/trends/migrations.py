@@ -6,6 +6,9 @@ So each step spells out its own DDL and JSON, and calls nothing that a later rel
 import json
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from shardcrawl.pipelines.store import Database
 from shardcrawl.pipelines.store.database import Migration
@@ -49,13 +52,7 @@ def _follow_the_change_log(database: Database) -> None:
         f"(id {'BIGINT' if database.dialect == 'mysql' else 'INTEGER'} NOT NULL PRIMARY KEY, hour INT) "
         f"{database.table_options}"
     )
-    with database.transaction():
-        rows = database.query(f"SELECT state FROM trend_state WHERE id = 1 {database.for_update}")
-        try:
-            state = dict(json.loads(rows[0][0]))
-        except (LookupError, TypeError, ValueError):
-            return  # Its next reader reports the damage.
-        state["token"] = secrets.token_hex(8)
+    with _edited_state(database) as state:
         in_all, in_days = (
             database.query(f"SELECT SUM(items) FROM {table} WHERE kind = 0")[0][0]
             for table in ("trend_totals", "trend_hours")
@@ -67,7 +64,35 @@ def _follow_the_change_log(database: Database) -> None:
             state["definition"] = 0
         else:
             state["kept_from"] = -24_000_000
+
+
+def _pack_the_counts(database: Database) -> None:
+    """The counters then move the rows into blocks, a part at a time, and drop the old tables."""
+    database.create_table("trend_blocks", "id {id} NOT NULL PRIMARY KEY, data {blob} NOT NULL")
+    database.create_table(
+        "trend_tiers",
+        "kind TINYINT NOT NULL, hour INT NOT NULL, tier TINYINT NOT NULL, blocks INT NOT NULL, "
+        "weight BIGINT NOT NULL, PRIMARY KEY (kind, hour, tier)",
+        clustered=True,
+    )
+    with _edited_state(database) as state:
+        if state.get("chore") != "clear":
+            state["chore"] = "pack"
+
+
+@contextmanager
+def _edited_state(database: Database) -> Iterator[dict[str, Any]]:
+    """The new token makes an older counter drop the batch that it has in hand."""
+    with database.transaction():
+        rows = database.query(f"SELECT state FROM trend_state WHERE id = 1 {database.for_update}")
+        try:
+            state = dict(json.loads(rows[0][0]))
+        except (LookupError, TypeError, ValueError):
+            state = {}  # Its next reader reports the damage.
+        yield state
+        state["token"] = secrets.token_hex(8)
         database.execute("UPDATE trend_state SET state = ? WHERE id = 1", [json.dumps(state)])
 
 
-MIGRATIONS: list[Migration] = [_first_tables, _follow_the_change_log]
+MIGRATIONS: list[Migration] = [_first_tables, _follow_the_change_log, _pack_the_counts]
+PACKED_FROM = 3

@@ -1,16 +1,18 @@
 """Reads the counts. Every function works on a read-only store, also before anything is counted."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.moments import iso
-from shardcrawl.pipelines.store import Database, Store
-from shardcrawl.pipelines.store.database import chunks, marks
-from shardcrawl.pipelines.trends.ranking import SEEKS_A_QUERY, Score, best, items_by_hour, largest, periods_of
-from shardcrawl.pipelines.trends.state import State, usable
-from shardcrawl.pipelines.trends.values import Kind, as_counted, name_of
+from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.trends.ranking import PackedCounts
+from shardcrawl.pipelines.trends.released import ReleasedCounts
+from shardcrawl.pipelines.trends.state import State, is_packed, snapshot, usable
+from shardcrawl.pipelines.trends.values import Kind, as_counted
 from shardcrawl.pipelines.trends.windows import DAY, WEEK, Window, day_of, hour_of, time_of
 
 _MOST_DAILY_POINTS = 400  # A longer series of all time goes by the week.
@@ -40,12 +42,13 @@ def top(store: Store, by: str, window: Window | None = None, limit: int = 20) ->
     kind, state = Kind.named(by), usable(store)
     if not state.counted:
         return []
-    if window is None:
-        scores = [Score(-items, name, items, 0) for name, items in largest(store.database, kind, limit)]
-    else:
-        _check(state, [window.start, window.end])
-        scores = best(store.database, kind, window, window.start, limit)
-    return [trend._replace(before=None) for trend in _trends(store.database, kind, scores)]
+    with _counts(store, kind) as counts:
+        if window is None:
+            scores = counts.largest(limit)
+        else:
+            _check(state, [window.start, window.end])
+            scores = counts.best(window.start, window.start, window.end, limit)
+    return [Trend(score.value.decode(), score.items) for score in scores]
 
 
 def rising(store: Store, by: str, window: Window, limit: int = 20) -> list[Trend]:
@@ -54,7 +57,9 @@ def rising(store: Store, by: str, window: Window, limit: int = 20) -> list[Trend
     if not state.counted:
         return []
     _check(state, [window.before().start, window.start, window.end])
-    return _trends(store.database, kind, best(store.database, kind, window, window.before().start, limit))
+    with _counts(store, kind) as counts:
+        scores = counts.best(window.before().start, window.start, window.end, limit)
+    return [Trend(score.value.decode(), score.items, score.before) for score in scores]
 
 
 def series(store: Store, by: str | None, value: str = "", window: Window | None = None) -> list[Point]:
@@ -64,21 +69,18 @@ def series(store: Store, by: str | None, value: str = "", window: Window | None 
     point also holds the posts that have no time, or whose days are no longer kept.
     """
     kind, state = Kind.ITEM if by is None else Kind.named(by), usable(store)
-    span = window or _all_time(store.database, state)
+    span = window or _all_time(store, state)
     starts = span.step_starts()
-    counts = [0] * len(starts)
+    points = [0] * len(starts)
     if state.counted:
         _check(state, [*starts, span.end])
-        key = [int(kind), name_of(as_counted(kind, value) if by else "")]
-        periods = periods_of(items_by_hour(store.database, span.start, span.end), span.start)
-        for some in chunks(periods, SEEKS_A_QUERY):
-            sql = "SELECT hour, items FROM trend_hours WHERE kind = ? AND name = ? AND hour IN "
-            for hour, items in store.database.query(f"{sql} ({marks(len(some))})", [*key, *some]):
-                counts[bisect_right(starts, hour) - 1] += items
-        if window is None:
-            totals = store.database.query("SELECT items FROM trend_totals WHERE kind = ? AND name = ?", key)
-            counts[0] += sum(items for (items,) in totals) - sum(counts)
-    return [Point(time_of(hour), count) for hour, count in zip(starts, counts, strict=True)]
+        key = as_counted(kind, value).encode() if by else b""
+        with _counts(store, kind) as counts:
+            for hour, items in counts.by_hour(key, span.start, span.end).items():
+                points[bisect_right(starts, hour) - 1] += items
+            if window is None:
+                points[0] += counts.total(key) - sum(points)
+    return [Point(time_of(hour), count) for hour, count in zip(starts, points, strict=True)]
 
 
 def search_parameters(by: str, value: str, window: Window | None = None) -> dict[str, str]:
@@ -88,9 +90,18 @@ def search_parameters(by: str, value: str, window: Window | None = None) -> dict
     return {by: value, "posted_since": iso(time_of(window.start)), "posted_until": iso(time_of(window.end))}
 
 
-def _all_time(database: Database, state: State) -> Window:
-    end = day_of(hour_of()) + DAY
-    hours = items_by_hour(database, max(state.kept_from, 0), end) if state.counted else {}
+@contextmanager
+def _counts(store: Store, kind: Kind) -> Iterator[PackedCounts | ReleasedCounts]:
+    database = store.database
+    with snapshot(database):
+        yield PackedCounts(database, kind) if is_packed(database) else ReleasedCounts(database, kind)
+
+
+def _all_time(store: Store, state: State) -> Window:
+    end, hours = day_of(hour_of()) + DAY, []
+    if state.counted:
+        with _counts(store, Kind.ITEM) as counts:
+            hours = counts.hours(max(state.kept_from, 0), end)
     start = day_of(min(hours, default=end - DAY))
     return Window(start, end, DAY if end - start <= _MOST_DAILY_POINTS * DAY else WEEK)
 
@@ -108,12 +119,3 @@ def _check(state: State, edges: list[int]) -> None:
             "in days, such as 7d, and in UTC; or raise TRENDS_HOURLY_DAYS and run "
             "`shardcrawl trends --rebuild`."
         )
-
-
-def _trends(database: Database, kind: Kind, scores: list[Score]) -> list[Trend]:
-    values: dict[bytes, str] = {}
-    for some in chunks((score.name for score in scores), SEEKS_A_QUERY):
-        sql = f"SELECT name, value FROM trend_totals WHERE kind = ? AND name IN ({marks(len(some))})"
-        values.update(database.query(sql, [int(kind), *some]))
-    found = sorted((score.loss, values[score.name], score) for score in scores if score.name in values)
-    return [Trend(value, score.items, score.before) for _, value, score in found]

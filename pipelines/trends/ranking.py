@@ -1,114 +1,144 @@
-"""Finds the best values of a window exactly, and mostly without adding up all of its rows.
+"""Finds the best values of a window exactly, and mostly without reading its many small counts.
 
-A value's score is its items in the window, less those in the window before if that is asked for. Three ways
-lead to the same list, cheapest first:
-
-1. No value scores above its all-time total. Look values up in the order of their totals, and stop when the
-   totals fall below the worst score kept.
-2. To beat that score, a value needs its share of it in at least one hour. Look up only the values that do.
-3. Add up all rows. That is left for small windows, and for scores so low that the bounds say nothing.
+A value's score is its items in the window, less those in the window before if that is asked for. The tiers
+are read from the largest counts down. After each, the leaders so far are looked up in the other tiers, which
+gives a score to beat. The search ends once the values that could still reach it are known, and looked up too.
 """
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from shardcrawl.pipelines.store import Database
-from shardcrawl.pipelines.store.database import chunks, marks
-from shardcrawl.pipelines.trends.values import Kind
-from shardcrawl.pipelines.trends.windows import Window, day_of
+from shardcrawl.pipelines.trends.blocks import ALL_TIME, HASHED, Counts, most_in, name_of, tier_of
+from shardcrawl.pipelines.trends.sheets import Sheets, hours_with_counts
 
-SEEKS_A_QUERY = 8000  # Far past this, MariaDB and MySQL give up on the key and scan.
+# Finding the first in byte order among more values than this, all tied, is not worth the reading.
+_MOST_SINGLES = 20_000
+_MOST_HASHED_TIES = 200
+_FINALISTS_A_PLACE = 10  # With more than this for each place in the list, the next tier is cheaper.
+_SMALL_WEIGHT = 200_000  # Tiers that weigh less are read at once.
 
 
 class Score(NamedTuple):
     """Sorts best first."""
 
     loss: int  # `before - items`.
-    name: bytes
+    value: bytes
     items: int
     before: int
 
 
-def items_by_hour(database: Database, start: int, end: int) -> dict[int, int]:
-    sql = "SELECT hour, items FROM trend_hours WHERE kind = ? AND hour >= ? AND hour < ?"
-    return dict(database.query(sql, [int(Kind.ITEM), start, end]))
+class PackedCounts:
+    """The counts of one kind, for the queries."""
+
+    def __init__(self, database: Database, kind: int) -> None:
+        self._database, self._kind = database, kind
+        self._totals = Sheets(database, kind, [ALL_TIME])
+
+    def hours(self, start: int, end: int) -> list[int]:
+        return hours_with_counts(self._database, self._kind, start, end)
+
+    def total(self, value: bytes) -> int:
+        return self._totals.find({ALL_TIME: [value]}, self._totals.tiers)[ALL_TIME].get(value, 0)
+
+    def by_hour(self, value: bytes, start: int, end: int) -> dict[int, int]:
+        name, hours = name_of(value), self.hours(start, end)
+        sheets = Sheets(self._database, self._kind, hours)
+        found = sheets.find({hour: [name] for hour in hours}, sheets.tiers)
+        return {hour: counts[name] for hour, counts in found.items() if counts}
+
+    def largest(self, limit: int) -> list[Score]:
+        """The `limit` values with the most items in all time."""
+        found: Counts = {}
+        for tier in self._totals.tiers:
+            for _, counts in self._totals.read(tier):
+                found |= counts
+                if tier == 0 and len(found) > limit + _MOST_SINGLES:
+                    break
+            if len(found) >= limit:
+                break
+        return heapq.nsmallest(limit, (Score(-items, value, items, 0) for value, items in found.items()))
+
+    def best(self, since: int, start: int, end: int, limit: int) -> list[Score]:
+        """The best `limit` scores above zero. Items from `since` to `start` count against a value."""
+        hours = self.hours(since, end)
+        if limit < 1 or not hours or hours[-1] < start:
+            return []
+        race = _Race(Sheets(self._database, self._kind, hours), hours, start)
+        scores = race.scores(race.finalists(self._totals, limit), limit + _MOST_HASHED_TIES)
+        scores = [score for score in scores if score.loss <= scores[:limit][-1].loss]
+        hashed = [score.value for score in scores if score.value.startswith(HASHED)]
+        values = self._totals.keys_named(ALL_TIME, hashed)
+        return sorted(score._replace(value=values.get(score.value, score.value)) for score in scores)[:limit]
 
 
-def periods_of(hours: Iterable[int], start: int) -> list[int]:
-    """Where rows can be: in these hours, or in their days if they are rolled up meanwhile."""
-    return sorted({period for hour in hours for period in (hour, day_of(hour)) if period >= start})
+class _Race:
+    """What is known so far of the counts in a window's hours, by name."""
 
+    def __init__(self, sheets: Sheets, hours: list[int], start: int) -> None:
+        self._sheets, self._start = sheets, start
+        self._unread = list(sheets.tiers)
+        self._known: dict[int, Counts] = {hour: {} for hour in hours}
+        self._items: Counts = defaultdict(int)
+        self._before: Counts = defaultdict(int)
+        self._whole: set[bytes] = set()  # The names that are looked up in every hour.
+        self._hours_inside = sum(hour >= start for hour in hours)
 
-def largest(database: Database, kind: Kind, limit: int) -> Sequence[tuple[bytes, int]]:
-    sql = "SELECT name, items FROM trend_totals WHERE kind = ? ORDER BY items DESC, name LIMIT ?"
-    return database.query(sql, [int(kind), limit])
+    def finalists(self, totals: Sheets, limit: int) -> Iterable[bytes]:
+        """Names whose scores are whole by now, with the best `limit` among them."""
+        while self._unread:
+            self._learn(self._sheets.read(self._unread.pop(0)))
+            if self._sheets.weight(self._unread) > _SMALL_WEIGHT:
+                names = self._contenders(totals, limit)
+                if names is not None:
+                    self._look_up(names)
+                    return self._whole
+        return self._items
 
+    def scores(self, names: Iterable[bytes], limit: int) -> list[Score]:
+        items, before = self._items, self._before
+        losses = ((before.get(name, 0) - items.get(name, 0), name) for name in names)
+        best = heapq.nsmallest(limit, losses)
+        return [Score(loss, name, items[name], items[name] + loss) for loss, name in best if loss < 0]
 
-def best(database: Database, kind: Kind, window: Window, since: int, limit: int) -> list[Score]:
-    """The best `limit` scores above zero. Items from `since` to the window's start count against a value."""
-    hours = items_by_hour(database, since, window.end)
-    inside = {hour: items for hour, items in hours.items() if hour >= window.start}
-    if not inside or limit < 1:
-        return []
-    periods = periods_of(hours, since)
-    # Looking up this many values costs about as much as adding up all rows.
-    budget = sum(hours.values()) // len(periods) if len(periods) <= SEEKS_A_QUERY else 0
-    kept: list[Score] = []
-    seen: set[bytes] = set()
+    def _contenders(self, totals: Sheets, limit: int) -> list[bytes] | None:
+        """The names that could reach the list. None if the next tier must be read to tell."""
+        only_singles_are_left = self._unread == [0]
+        if only_singles_are_left and len(self.scores(self._items, limit)) < limit:
+            # Values that occur once must fill the list, and a few of them will do.
+            self._learn(self._sheets.read(0, first_blocks=1))
+        self._look_up(score.value for score in self.scores(self._items, limit))
+        leaders = self.scores(self._whole, limit)
+        if len(leaders) < limit:
+            return None
+        to_reach = -leaders[-1].loss
+        # In each hour, a value can have this many items that have not been read.
+        to_show = to_reach - most_in(self._unread[0]) * self._hours_inside
+        if to_show > 0:
+            before = self._before
+            names = [name for name, items in self._items.items() if items - before.get(name, 0) >= to_show]
+            return names if only_singles_are_left or len(names) <= _FINALISTS_A_PLACE * limit else None
+        # No value scores above its all-time total. A total of one could only tie.
+        least = max(to_reach, 2)
+        tiers = [tier for tier in totals.tiers if tier >= tier_of(least)]
+        if not only_singles_are_left or totals.weight(tiers) > self._sheets.weight(self._unread):
+            return None
+        blocks = (counts for tier in tiers for _, counts in totals.read(tier))
+        return [name_of(value) for counts in blocks for value, items in counts.items() if items >= least]
 
-    def consider(names: Iterable[bytes]) -> list[Score]:
-        fresh = set(names) - seen
-        seen.update(fresh)
-        return heapq.nsmallest(limit, kept + _look_up(database, kind, periods, window.start, fresh))
+    def _look_up(self, names: Iterable[bytes]) -> None:
+        new = set(names) - self._whole
+        self._whole |= new
+        wanted = {hour: new.difference(known) for hour, known in self._known.items()}
+        self._learn(self._sheets.find(wanted, self._unread).items())
 
-    depth = 4 * limit
-    while depth <= budget:
-        totals = largest(database, kind, depth)
-        kept = consider(name for name, _ in totals)
-        if len(totals) < depth or (len(kept) == limit and kept[-1][:2] <= (-totals[-1][1], totals[-1][0])):
-            return kept
-        depth *= 3
-        if len(kept) == limit and -kept[-1].loss > len(inside) and depth > budget // 10:
-            names = _dense(database, kind, inside, -kept[-1].loss)
-            rolled_up = inside.keys() - items_by_hour(database, window.start, window.end).keys()
-            if len(names) <= budget and not rolled_up:
-                return consider(names)
-            break
-    return _add_up(database, kind, window, since, limit)
-
-
-def _look_up(
-    database: Database, kind: Kind, periods: list[int], start: int, names: set[bytes]
-) -> list[Score]:
-    scores = []
-    for some in chunks(sorted(names), SEEKS_A_QUERY // len(periods)):
-        rows = database.query(
-            "SELECT name, SUM(CASE WHEN hour >= ? THEN items ELSE 0 END), SUM(items) FROM trend_hours "
-            f"WHERE kind = ? AND hour IN ({marks(len(periods))}) AND name IN ({marks(len(some))}) "
-            "GROUP BY name",
-            [start, int(kind), *periods, *some],
-        )
-        scores += [Score(both - 2 * now, name, now, both - now) for name, now, both in rows if 2 * now > both]
-    return scores
-
-
-def _dense(database: Database, kind: Kind, hours: dict[int, int], score: int) -> set[bytes]:
-    """The values that could have `score` items in these hours. Each hour's share goes by its items."""
-    sql = "SELECT name FROM trend_hours WHERE kind = ? AND hour = ? AND items >= ?"
-    total = sum(hours.values())
-    return {
-        name
-        for hour, items in hours.items()
-        for (name,) in database.query(sql, [int(kind), hour, -(-score * items // total)])
-    }
-
-
-def _add_up(database: Database, kind: Kind, window: Window, since: int, limit: int) -> list[Score]:
-    rows = database.query(
-        "SELECT name, SUM(CASE WHEN hour >= ? THEN items ELSE -items END) AS gain, SUM(items) "
-        "FROM trend_hours WHERE kind = ? AND hour >= ? AND hour < ? "
-        "GROUP BY name HAVING gain > 0 ORDER BY gain DESC, name LIMIT ?",
-        [window.start, int(kind), since, window.end, limit],
-    )
-    return [Score(-gain, name, (both + gain) // 2, (both - gain) // 2) for name, gain, both in rows]
+    def _learn(self, blocks: Iterable[tuple[int, Counts]]) -> None:
+        for hour, counts in blocks:
+            known, sums = self._known[hour], self._items if hour >= self._start else self._before
+            for name in known.keys() & counts.keys():
+                del counts[name]
+            known |= counts
+            for name, items in counts.items():
+                sums[name] += items

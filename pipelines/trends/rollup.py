@@ -1,15 +1,19 @@
-"""Keeps `trend_hours` small: old hours become days, and old days go. Each step is a short transaction."""
+"""The counters' chores: old hours become days, old days go, and a release's rows are packed.
 
+Each step is a short transaction.
+"""
+
+from collections import Counter
 from dataclasses import dataclass
 
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Database
-from shardcrawl.pipelines.trends.state import State, locked
+from shardcrawl.pipelines.trends import released, sheets
+from shardcrawl.pipelines.trends.state import State, locked, read
 from shardcrawl.pipelines.trends.values import Kind
-from shardcrawl.pipelines.trends.windows import DAY, day_of
+from shardcrawl.pipelines.trends.windows import DAWN, DAY, day_of
 
-_DELETE_ROWS = 50_000
-_ALL_KINDS = f"kind IN ({', '.join(str(int(kind)) for kind in Kind)})"  # So that the key is used.
+_DELETE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -29,43 +33,48 @@ class Horizons:
 
 def step(database: Database, horizons: Horizons) -> None:
     """Do one piece of what is due."""
+    if read(database).chore == "drop":  # MySQL commits at a DROP, which would let go of the lock.
+        for table in released.TABLES:
+            database.execute(f"DROP TABLE IF EXISTS {table}")
     with locked(database) as state:
         if state.chore == "clear":
-            if all(_delete_some(database, table) for table in ("trend_hours", "trend_totals", "trend_rows")):
+            if all(_delete_some(database, table) for table in ("trend_tiers", "trend_blocks", "trend_rows")):
+                state.chore = "drop"
+        elif state.chore == "pack":
+            state.packed_to = released.pack_some(database, state.packed_to)
+            if state.packed_to is None:
+                state.chore = "drop"
+        elif state.chore == "drop":
+            if not released.TABLES & database.tables():
                 state.chore = ""
         elif state.chore == "expire" or state.kept_from < horizons.kept_from:
             state.kept_from = max(state.kept_from, horizons.kept_from)
-            done = _delete_some(database, "trend_hours", f"WHERE {_ALL_KINDS} AND hour < {state.kept_from:d}")
-            state.chore = "" if done else "expire"
+            hours = sheets.hours_with_counts(database, Kind.ITEM, DAWN, state.kept_from)
+            for kind in Kind if hours else ():
+                sheets.remove(database, kind, hours[0])
+            state.chore = "expire" if hours[1:] else ""
         elif state.hourly_from < horizons.hourly_from:
             state.hourly_from = _merge_next_hour(database, state.hourly_from, horizons.hourly_from)
 
 
-def _delete_some(database: Database, table: str, where: str = "") -> bool:
-    """True if no such row is left. SQLite has no LIMIT here, and frees a range of pages quickly."""
-    sql = f"DELETE FROM {table} {where}"
+def _delete_some(database: Database, table: str) -> bool:
+    """True if no row is left. SQLite has no LIMIT here, and frees a table's pages quickly."""
     if database.dialect == "sqlite":
-        database.execute(sql)
+        database.execute(f"DELETE FROM {table}")
         return True
-    return database.execute(f"{sql} LIMIT {_DELETE_ROWS}") < _DELETE_ROWS
+    return database.execute(f"DELETE FROM {table} LIMIT {_DELETE_ROWS}") < _DELETE_ROWS
 
 
 def _merge_next_hour(database: Database, start: int, end: int) -> int:
     """Add the first hour with counts from `start` on to its day. Returns where to go on."""
-    hour: int | None = database.query(
-        "SELECT MIN(hour) FROM trend_hours WHERE kind = ? AND hour >= ? AND hour < ? AND hour % 24 <> 0",
-        [int(Kind.ITEM), start, end],
-    )[0][0]
-    if hour is None:
+    hours = [hour for hour in sheets.hours_with_counts(database, Kind.ITEM, start, end) if hour % DAY]
+    if not hours:
         return end
-    if database.dialect == "mysql":
-        add = "ON DUPLICATE KEY UPDATE items = trend_hours.items + VALUES(items)"
-    else:
-        add = "ON CONFLICT (kind, hour, name) DO UPDATE SET items = items + excluded.items"
-    database.execute(
-        "INSERT INTO trend_hours (kind, hour, name, items) SELECT kind, ?, name, items "
-        f"FROM trend_hours AS old WHERE {_ALL_KINDS} AND hour = ? {add}",
-        [day_of(hour), hour],
-    )
-    database.execute(f"DELETE FROM trend_hours WHERE {_ALL_KINDS} AND hour = ?", [hour])
-    return hour + 1
+    for kind in Kind:
+        sheet, counts = sheets.Sheets(database, kind, hours[:1]), Counter[bytes]()
+        for tier in sheet.tiers:
+            for _, block in sheet.read(tier):
+                counts.update(block)
+        sheets.add(database, kind, {day_of(hours[0]): counts})
+        sheets.remove(database, kind, hours[0])
+    return hours[0] + 1

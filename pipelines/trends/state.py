@@ -1,7 +1,8 @@
 """The tables of the counts, and the one row that says what is in them.
 
-trend_totals  Items of all time for each kind and value.
-trend_hours   The same for each hour. Before `hourly_from`, a day's counts are under its first hour.
+trend_blocks  The packed counts of each hour and of all time: see `blocks.py`. Before `hourly_from`, a day's
+              counts are under its first hour.
+trend_tiers   How many blocks each tier of each sheet has.
 trend_rows    The hour under which a counted row stands, or NULL if it adds nothing to the counts. A row that
               stands under the hour of its crawl has no entry.
 trend_state   One row: a `State` as JSON. Its row lock is the counters' write lock.
@@ -18,7 +19,7 @@ from typing import Literal
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.store import Database, Position, Store
 from shardcrawl.pipelines.trends.ids import IdSet
-from shardcrawl.pipelines.trends.migrations import MIGRATIONS
+from shardcrawl.pipelines.trends.migrations import MIGRATIONS, PACKED_FROM
 from shardcrawl.pipelines.trends.values import DEFINITION
 from shardcrawl.pipelines.trends.windows import DAWN
 
@@ -34,7 +35,8 @@ class State:
     token: str = ""  # Changes with the counts. It is random, since a restore would make a number repeat.
     hourly_from: int = DAWN
     kept_from: int = DAWN  # Earlier hours are in the totals only.
-    chore: Literal["", "clear", "expire"] = ""  # A deletion that takes several transactions is under way.
+    chore: Literal["", "clear", "expire", "pack", "drop"] = ""  # Work that takes several transactions.
+    packed_to: tuple[int, int, str] | None = None  # How far the chore "pack" has come.
     job: str = ""  # The Spark job that counts, until the Unix time `job_until`.
     job_until: float = 0
     topic_id: str = ""  # The topic that `offsets` are in.
@@ -44,6 +46,11 @@ class State:
     @property
     def live_job(self) -> str:
         return self.job if time.time() < self.job_until else ""
+
+    @property
+    def is_ready(self) -> bool:
+        """False during a chore that no count may be added before."""
+        return self.chore not in ("clear", "pack")
 
     def cleared(self) -> "State":
         """The state from which everything is counted again."""
@@ -102,6 +109,27 @@ def locked(database: Database) -> Iterator[State]:
         yield state
         if _dump(state) != before:
             write(database, state)
+
+
+@contextmanager
+def snapshot(database: Database) -> Iterator[None]:
+    """The queries within see the tables as of one moment, and hold up no counter."""
+    if database.dialect == "mysql":
+        database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        with database.transaction():
+            yield
+        return
+    database.execute("SAVEPOINT counts")
+    try:
+        yield
+    finally:
+        database.execute("RELEASE counts")
+
+
+def is_packed(database: Database) -> bool:
+    """False while the counts of release 3dd67e4 are still to be read from their own tables."""
+    version = database.format_version(COMPONENT, len(MIGRATIONS))
+    return version >= PACKED_FROM and read(database).chore != "pack"
 
 
 def usable(store: Store) -> State:

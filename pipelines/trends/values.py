@@ -1,6 +1,5 @@
 """What an item is counted under. Both counters count with `tally`, so they cannot differ."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time, timedelta
@@ -15,7 +14,6 @@ from shardcrawl.pipelines.trends.terms import fold, terms
 from shardcrawl.pipelines.trends.windows import DAWN, DAY, hour_of
 
 DEFINITION = 1  # Raise it when any item would be counted differently. Stored counts are then rebuilt.
-_NAME_BYTES = 24
 _BEFORE_ALL_WINDOWS = DAWN - DAY  # What is counted here is in the totals only.
 
 
@@ -107,11 +105,3 @@ def as_counted(kind: Kind, typed: str) -> str:
     if kind is Kind.HOST:
         return bare_host(text)
     return fold(text) if kind is Kind.TERM else text[:TITLE_LENGTH]
-
-
-def name_of(value: str) -> bytes:
-    """A value's short key in the tables: its UTF-8, or its first 12 bytes and a 96-bit hash of it all."""
-    data = value.encode()
-    if len(data) < _NAME_BYTES:
-        return data
-    return data[: _NAME_BYTES // 2] + hashlib.blake2b(data, digest_size=_NAME_BYTES // 2).digest()

@@ -2,11 +2,15 @@
 
 import random
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from shardcrawl.pipelines import trends
-from shardcrawl.pipelines.store import Check, Record
+from shardcrawl.pipelines import corrections, trends
+from shardcrawl.pipelines.errors import UnavailableError
+from shardcrawl.pipelines.store import Check, Record, open_store
 from shardcrawl.pipelines.store.database import marks
+from shardcrawl.pipelines.trends.blocks import unpack
+from shardcrawl.pipelines.trends.sheets import Sheets
 from shardcrawl.pipelines.trends.terms import terms
 
 WORDS = ["北京", "天气", "数据库", "高考", "手机", "音乐", "python", "Kafka", "spark", "🍵", "the", "的"]
@@ -59,8 +63,6 @@ def churn(store, seed, steps=40):
 
 
 def erase(store, config, **filters):
-    from shardcrawl.pipelines import corrections
-
     corrections.erase(store, config, corrections.Choice(**filters))
 
 
@@ -82,10 +84,16 @@ def counted(store, window=None):
 
 
 def tables(store):
-    return [
-        store.database.query(f"SELECT * FROM {table} ORDER BY 1, 2, 3")
-        for table in ("trend_totals", "trend_hours")
-    ]
+    """Every stored count, by kind, hour and key."""
+    found = {}
+    for kind, hour in store.database.query("SELECT DISTINCT kind, hour FROM trend_tiers"):
+        sheet = Sheets(store.database, kind, [hour])
+        for tier in sheet.tiers:
+            for _, counts in sheet.read(tier):
+                found |= {(kind, hour, key): count for key, count in counts.items()}
+    blocks = store.database.query("SELECT data FROM trend_blocks")
+    assert sum(len(unpack(data)) for (data,) in blocks) == len(found)  # None is lost or doubled in a block.
+    return found
 
 
 def back_up(store):
@@ -101,3 +109,42 @@ def back_up(store):
                     database.executemany(f"INSERT INTO {table} VALUES ({marks(len(rows[0]))})", rows)
 
     return restore
+
+
+class Failovers:
+    """Between a follower's queries on MySQL, edits posts, and now and then fails over to a replica that lags.
+
+    The replica is a copy of the tables as they were some queries ago. Posts must be `churn`'s.
+    """
+
+    def __init__(self, config, seed):
+        self.count = 0
+        self._chance = random.Random(seed)
+        self._writer = open_store(config)
+        self._fail_over = back_up(self._writer)
+
+    def strike(self, follower, step, times):
+        """Call `step` over and over, until the `follower` store has met so many more failovers."""
+        database, goal = follower.database, self.count + times
+        query = database.query
+
+        def troubled(*arguments):
+            draw = self._chance.random()
+            if draw < 0.12:
+                churn(self._writer, self._chance.random(), steps=1)
+            elif draw < 0.18:
+                self._fail_over = back_up(self._writer)
+            elif draw < 0.21 and self.count < goal:
+                database.close()
+                self._fail_over()
+                self.count += 1
+            return query(*arguments)
+
+        database.query = troubled
+        while self.count < goal:
+            with suppress(UnavailableError):
+                step()
+        del database.query
+
+    def close(self):
+        self._writer.close()

@@ -5,7 +5,7 @@ import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -21,9 +21,9 @@ from shardcrawl.pipelines.stream.sink import Sink
 from shardcrawl.pipelines.stream.spark import spark_session
 from shardcrawl.pipelines.stream.topic import Topic
 from shardcrawl.pipelines.trends import state
-from tests.support.kafka import SMALL_JVM, SMALL_SPARK, KafkaServer
+from tests.support.kafka import SMALL_JVM, SMALL_SPARK, KafkaServer, consume, topics_differ
 from tests.support.servers import free_port, wait_until
-from tests.support.trends import back_up, churn, counted, erase, group_by, page, posts, tables
+from tests.support.trends import Failovers, back_up, churn, counted, erase, group_by, page, posts, tables
 
 pytestmark = [pytest.mark.xdist_group("stream"), pytest.mark.timeout(900)]
 
@@ -85,22 +85,6 @@ def send(config, *values):
     """Put messages into the topic, as a producer other than ours would."""
     topic = Topic(config)
     topic.send(topic.layout(), [(index * 1000, value) for index, value in enumerate(values)])
-
-
-def consume(config, suffix=""):
-    from confluent_kafka import Consumer, TopicPartition
-
-    topic = Topic(config, suffix)
-    ends = topic.offsets(topic.layout(), end=True)
-    found = []
-    with Consumer(
-        {"bootstrap.servers": topic.servers, "group.id": "test", "enable.auto.commit": False}
-    ) as consumer:
-        consumer.assign([TopicPartition(topic.name, int(partition), 0) for partition in ends])
-        wait_until(
-            lambda: found.extend(consumer.consume(1000, 0.2)) or len(found) >= sum(ends.values()), PATIENCE
-        )
-    return found
 
 
 @contextmanager
@@ -238,13 +222,23 @@ def test_both_topics_and_spark_follow_edits_and_erasures(store, config, spark):
     rows = {int(message.key()): json.loads(message.value()) for message in consume(config)}
     assert sorted(rows) == list(range(1, store.last_id() + 1))
     assert [rows[1][name] for name in ("title", "author", "url", "state")] == ["", "", "", "erased"]
-    latest = {int(message.key()): message.value() for message in consume(config, ".posts")}
-    assert latest[1] is None
-    shown = {key: json.loads(value) for key, value in latest.items() if value}
-    assert {key: (post["id"], post["is_valid"], post["urls"]) for key, post in shown.items()} == {
-        row.post_id: (row.id, row.is_valid, store.urls([row.post_id])[row.post_id])
-        for row in store.scan(show="current")
-    }
+    assert {int(message.key()): message.value() for message in consume(config, ".posts")}[1] is None
+    assert topics_differ(store, config) == []
+
+
+def test_both_topics_and_spark_are_exact_after_failovers_that_lose_commits(store, config, spark):
+    churn(store, 0, steps=20)
+    publisher = Publisher(store, config)
+    publisher.run(once=True)
+    with closing(Failovers(config, seed=3)) as failovers:
+        for turn in range(12):
+            failovers.strike(store, publisher.step, 1)
+            if turn % 2:  # One that was not there to see the store go back.
+                publisher = Publisher(store, config)
+            publisher.run(once=True)
+            assert topics_differ(store, config) == []
+    Job(store, config).run(once=True, spark=spark)
+    assert counted(store) == group_by(store)
 
 
 def test_replays_and_bad_messages_change_no_count(store, config, spark, caplog):

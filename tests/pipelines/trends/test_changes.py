@@ -1,6 +1,5 @@
 """Counts that follow the change log, and go by published time."""
 
-import json
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -10,7 +9,7 @@ from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, open_store
 from shardcrawl.pipelines.stream.lease import Lease
-from shardcrawl.pipelines.trends import Window, counter, migrations
+from shardcrawl.pipelines.trends import Window, counter
 from tests.support.trends import back_up, churn, counted, erase, group_by, page, posts, tables
 
 
@@ -117,27 +116,3 @@ def test_each_step_of_a_window_is_one_local_day_through_summer_time(zone):
     assert all(
         (moment.astimezone(UTC) - timedelta(hours=1)).astimezone(zone).day != moment.day for moment in local
     )
-
-
-@pytest.mark.parametrize(
-    ("author", "days_ago", "recounted"), [("Tom", 1, 0), ("Tom &amp", 1, 1), ("Tom", 200, 1)]
-)
-def test_counts_of_format_one_stay_unless_they_lack_days_or_split_a_name(
-    store, config, author, days_ago, recounted
-):
-    store.add([Record.create("Tea", author, crawled_at=datetime.now(UTC) - timedelta(days=days_ago))])
-    trends.update(store, config)
-    database = store.database
-    fields = json.loads(database.query("SELECT state FROM trend_state")[0][0])
-    fields["mark"] = fields.pop("position")
-    del fields["last_change"]
-    database.execute("UPDATE trend_state SET state = ?", [json.dumps(fields)])
-    database.execute("DROP TABLE trend_rows")
-    database.execute("UPDATE store_formats SET version = 1 WHERE component = 'trends'")
-    assert counted(store) == group_by(store)
-
-    assert trends.update(store, Config({})) == recounted
-    migrations.MIGRATIONS[1](database)  # As after a kill, just before the new format was recorded.
-    trends.update(store, Config({}))
-    assert counted(store) == group_by(store)
-    assert trends.top(store, "author", Window.parse("300d")) == [(author, 1, None)]

@@ -10,6 +10,7 @@ from shardcrawl.pipelines.errors import FormatError, UnavailableError
 from shardcrawl.pipelines.store import Record, open_store
 from shardcrawl.pipelines.stream.lease import Lease
 from shardcrawl.pipelines.trends import Window, counter, rollup, state
+from shardcrawl.pipelines.trends.blocks import ALL_TIME
 from shardcrawl.pipelines.trends.windows import day_of, hour_of
 from tests.support.trends import back_up, counted, group_by, posts, tables
 
@@ -28,13 +29,13 @@ def test_counts_and_position_commit_together(store, config, monkeypatch):
     store.add(posts(100))
 
     def fail(database, _):
-        assert database.query("SELECT 1 FROM trend_totals")
+        assert database.query("SELECT 1 FROM trend_blocks")
         raise UnavailableError("gone")
 
     with monkeypatch.context() as patch, pytest.raises(UnavailableError):
         patch.setattr(state, "write", fail)
         trends.update(store, config)
-    assert tables(store) == [[], []]
+    assert tables(store) == {}
     assert trends.update(store, config) == 100
     assert counted(store) == group_by(store)
 
@@ -62,7 +63,6 @@ def test_the_default_counter_rests_while_a_job_holds_the_lease_and_stands_in_for
 
 
 def test_old_hours_become_days_and_old_days_go(store, config, monkeypatch):
-    monkeypatch.setattr(rollup, "_DELETE_ROWS", 40)
     now = datetime.now(UTC)
     store.add(posts(300, hours=48, now=now))
     trends.update(store, config)
@@ -74,7 +74,7 @@ def test_old_hours_become_days_and_old_days_go(store, config, monkeypatch):
         store.add(posts(20, seed=days, hours=48, now=now))  # Late arrivals.
         trends.update(store, config)
         assert counted(store) == group_by(store)
-        return {hour for (hour,) in store.database.query("SELECT DISTINCT hour FROM trend_hours")}
+        return {hour for _, hour, _ in tables(store)} - {ALL_TIME}
 
     assert later(10) == {day_of(hour_of(row.crawled_at)) for row in store.scan()}
     assert counted(store, week) == group_by(store, week.start, week.end)
@@ -92,7 +92,7 @@ def test_items_from_long_ago_and_from_the_future_are_in_the_totals(store, config
 
 @pytest.mark.parametrize("whole", [True, False], ids=["whole database", "items alone"])
 def test_counts_follow_a_restored_store(store, config, whole, monkeypatch):
-    monkeypatch.setattr(rollup, "_DELETE_ROWS", 40)
+    monkeypatch.setattr(rollup, "_DELETE_ROWS", 20)
     store.add(posts(60))
     trends.update(store, config)
     restore = back_up(store)

@@ -8,7 +8,7 @@ from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.store import Record
 from shardcrawl.pipelines.trends.ids import IdSet
 from shardcrawl.pipelines.trends.terms import terms
-from shardcrawl.pipelines.trends.values import Kind, name_of, tally
+from shardcrawl.pipelines.trends.values import Kind, tally
 from shardcrawl.pipelines.trends.windows import Window, hour_of, time_of
 
 
@@ -42,11 +42,6 @@ def test_an_item_counts_once_under_each_of_its_values():
         (Kind.TITLE, hour): {"Tea, tea": 2},
         (Kind.TERM, hour): {"tea": 2},
     }
-
-
-def test_long_values_with_one_beginning_get_different_short_names():
-    names = {name_of("茶" * length) for length in range(1, 1001)}
-    assert len(names) == 1000 and max(map(len, names)) == 24
 
 
 @pytest.mark.parametrize(

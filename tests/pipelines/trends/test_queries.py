@@ -1,4 +1,3 @@
-import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,8 +5,7 @@ import pytest
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.errors import ConfigError
 from shardcrawl.pipelines.store import Record, open_store
-from shardcrawl.pipelines.trends import Window, ranking
-from shardcrawl.pipelines.trends.values import name_of
+from shardcrawl.pipelines.trends import Window
 from tests.support.trends import counted, group_by, posts
 
 
@@ -32,45 +30,6 @@ def test_windows_equal_a_group_by(store, config):
     for text in ("1h", "24h", "72h", "1d", "7d", "2w", "90d"):
         window = Window.parse(text)
         assert counted(store, window) == group_by(store, window.start, window.end), text
-
-
-def test_a_short_list_is_exact_whichever_way_it_is_found(store, config, monkeypatch):
-    chance, now = random.Random(1), datetime.now(UTC)
-    words = [f"word{rank}" for rank in range(1, 600)]
-    store.add(posts(1000, hours=12))
-    store.add(
-        [
-            Record.create(
-                " ".join(chance.choices(words, [1 / rank for rank in range(1, 600)], k=6)),
-                f"author{int(300 ** chance.random())}",
-                crawled_at=now - timedelta(hours=chance.random() * 12),
-            )
-            for _ in range(2000)
-        ]
-    )
-    trends.update(store, config)
-    ways = set()
-    for way in ("_look_up", "_dense", "_add_up"):
-        real = getattr(ranking, way)
-        monkeypatch.setattr(ranking, way, lambda *args, way=way, real=real: ways.add(way) or real(*args))
-
-    def best(scores, limit):
-        kept = sorted((-score, name_of(value), value) for value, score in scores.items() if score > 0)[:limit]
-        return [value for _, value in sorted((loss, value) for loss, _, value in kept)]
-
-    for text in ("2h", "5h", "24h"):
-        window = Window.parse(text)
-        now, before = (group_by(store, one.start, one.end) for one in (window, window.before()))
-        for by in trends.KINDS:
-            gains = {value: count - before[by].get(value, 0) for value, count in now[by].items()}
-            for limit in (1, 3, 20):
-                assert trends.top(store, by, window, limit) == [
-                    (value, now[by][value], None) for value in best(now[by], limit)
-                ]
-                assert trends.rising(store, by, window, limit) == [
-                    (value, now[by][value], before[by].get(value, 0)) for value in best(gains, limit)
-                ]
-    assert len(ways) == 3
 
 
 def test_series_has_every_step_and_takes_a_value_as_typed(store, config):
