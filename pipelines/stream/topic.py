@@ -67,9 +67,16 @@ class Topic:
         """By partition: the offset of the oldest message, or the one past the newest."""
         spec = self._admin_api.OffsetSpec.latest() if end else self._admin_api.OffsetSpec.earliest()
         wanted = {self._kafka.TopicPartition(self.name, number): spec for number in range(layout.partitions)}
+        deadline = time.monotonic() + _REPLY_SECONDS
         with self._errors():
-            answers = self._admin.list_offsets(wanted, request_timeout=_REPLY_SECONDS)
-            return {str(part.partition): answer.result().offset for part, answer in answers.items()}
+            while True:
+                try:
+                    answers = self._admin.list_offsets(wanted, request_timeout=_REPLY_SECONDS)
+                    return {str(part.partition): answer.result().offset for part, answer in answers.items()}
+                except self._kafka.KafkaException as error:
+                    if "LEADER" not in error.args[0].name() or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.1)  # The partitions of a new topic get their leaders a moment later.
 
     def keys(self, layout: Layout, since: dict[str, int]) -> set[int]:
         """The ids in the keys of the messages from these offsets on. Other partitions are read whole."""

@@ -28,12 +28,12 @@ class Tier(NamedTuple):
 
 
 def tier_of(count: int) -> int:
-    """0 for a count of 1, then 1 for 2 to 7, 2 for 8 to 31, and so on."""
-    return count.bit_length() // 2
+    """0 for a count of 1, then 1 for 2 and 3, 2 for 4 to 15, 3 for 16 to 63, and so on."""
+    return (count.bit_length() + 1) // 2 if count > 1 else 0
 
 
 def most_in(tier: int) -> int:
-    return (2 << 2 * tier) - 1
+    return max((1 << 2 * tier) - 1, 1)
 
 
 def name_of(value: bytes) -> bytes:
@@ -68,7 +68,8 @@ def pack(counts: Counts) -> bytes:
     """zlib of: the number of keys, each one's count, and the keys in order."""
     keys = sorted(counts)
     numbers = struct.pack(f"<I{len(keys)}I", len(keys), *map(counts.__getitem__, keys))
-    return zlib.compress(numbers + _SEPARATOR.join(keys), 1)
+    packer = zlib.compressobj(level=1, wbits=13, memLevel=6)  # Smaller tables halve the time for one block.
+    return packer.compress(numbers + _SEPARATOR.join(keys)) + packer.flush()
 
 
 def unpack(block: bytes) -> Counts:

@@ -61,6 +61,7 @@ class Sheets:
     def __init__(self, database: Database, kind: int, hours: Iterable[int]) -> None:
         self._database, self._kind = database, int(kind)
         self._tiers: dict[int, dict[int, Tier]] = defaultdict(dict)  # By tier, then by hour.
+        self._open: dict[int, Counts] = {}  # By block id.
         sql = "SELECT hour, tier, blocks, weight FROM trend_tiers WHERE kind = ? AND hour IN ({})"
         for hour, tier, blocks, weight in database.query_in(sql, hours, [self._kind]):
             self._tiers[tier][hour] = Tier(blocks, weight)
@@ -73,27 +74,26 @@ class Sheets:
     def block_ids(self) -> list[range]:
         return [self._ids(tier, hour) for tier in self.tiers for hour in self._tiers[tier]]
 
-    def read(self, tier: int, first_blocks: int | None = None) -> Iterator[tuple[int, Counts]]:
-        """Each block of a tier, or the first few of each hour, with its hour."""
+    def read(
+        self, tier: int, first_blocks: int | None = None, keep: bool = False
+    ) -> Iterator[tuple[int, Counts]]:
+        """Each block of a tier, or the first few of each hour, with its hour. With `keep`, they stay open."""
         hours = {each: hour for hour in self._tiers[tier] for each in self._ids(tier, hour)[:first_blocks]}
-        return ((hours[block_id], counts) for block_id, counts in self._blocks(hours))
+        return ((hours[block_id], counts) for block_id, counts in self._blocks(hours, keep))
 
-    def find(self, wanted: Mapping[int, Collection[bytes]], tiers: Iterable[int]) -> dict[int, Counts]:
-        """By hour, the counts of the keys wanted there, if they are in these tiers."""
-        codes = {key: code_of(key) for key in set().union(*wanted.values())}
+    def find(self, wanted: Mapping[int, Collection[bytes]], keep: bool = False) -> dict[int, Counts]:
+        """By hour, the counts of the keys wanted there. A key that has none is left out."""
+        missing = {hour: set(keys) for hour, keys in wanted.items()}
         found: dict[int, Counts] = {hour: {} for hour in wanted}
-        for tier in tiers:
-            asked: dict[int, list[bytes]] = defaultdict(list)
-            hours = {}
-            for hour in wanted.keys() & self._tiers[tier].keys():
-                ids, known = self._ids(tier, hour), found[hour]
-                for key in wanted[hour]:
-                    if key not in known:
-                        block_id = ids[place_of(codes[key], len(ids))]
-                        asked[block_id].append(key)
-                        hours[block_id] = hour
-            for block_id, counts in self._blocks(asked):
-                found[hours[block_id]].update({key: counts[key] for key in asked[block_id] if key in counts})
+        for tier in self.tiers:
+            hours: dict[int, int] = {}  # By block id.
+            for hour in missing.keys() & self._tiers[tier].keys():
+                hours |= dict.fromkeys(self._ids_of(missing[hour], tier, hour), hour)
+            for block_id, counts in self._blocks(hours, keep):
+                keys = missing[hours[block_id]]
+                here = counts.keys() & keys
+                found[hours[block_id]].update({key: counts[key] for key in here})
+                keys -= here
         return found
 
     def keys_named(self, hour: int, names: Iterable[bytes]) -> dict[bytes, bytes]:
@@ -101,30 +101,44 @@ class Sheets:
         missing = set(names)
         found: dict[bytes, bytes] = {}
         for tier in self.tiers:
-            if ids := self._ids(tier, hour):
-                for _, counts in self._blocks({ids[place_of(code_of(name), len(ids))] for name in missing}):
-                    found |= {name: key for key in counts if (name := name_of(key)) in missing}
-                missing -= found.keys()
+            for _, counts in self._blocks(self._ids_of(missing, tier, hour)):
+                found |= {name: key for key in counts if (name := name_of(key)) in missing}
+            missing -= found.keys()
         return found
 
     def _ids(self, tier: int, hour: int) -> range:
         first = first_id(self._kind, tier, hour)
         return range(first, first + self._tiers[tier].get(hour, Tier(0, 0)).blocks)
 
-    def _blocks(self, ids: Iterable[int]) -> Iterator[tuple[int, Counts]]:
-        """An empty block has no row, and is left out."""
+    def _ids_of(self, keys: Collection[bytes], tier: int, hour: int) -> Iterable[int]:
+        """The blocks where these keys can be. Many keys are in nearly all, which spares working it out."""
+        ids = self._ids(tier, hour)
+        if len(keys) >= 3 * len(ids):
+            return ids
+        return {ids[place_of(code_of(key), len(ids))] for key in keys}
+
+    def _blocks(self, ids: Iterable[int], keep: bool = False) -> Iterator[tuple[int, Counts]]:
         for some in chunks(sorted(ids), _BLOCKS_A_QUERY):
-            for block_id, data in self._database.query_in(
-                "SELECT id, data FROM trend_blocks WHERE id IN ({})", some
-            ):
-                try:
-                    counts = unpack(data)
-                except (zlib.error, struct.error, TypeError, ValueError) as error:
-                    raise FormatError(
-                        f"The table trend_blocks in {self._database.location} is damaged. "
-                        "Run `shardcrawl trends --rebuild`."
-                    ) from error
+            closed = [block_id for block_id in some if block_id not in self._open]
+            stored = dict(
+                self._database.query_in("SELECT id, data FROM trend_blocks WHERE id IN ({})", closed)
+            )
+            for block_id in some:
+                counts = self._open.get(block_id)
+                if counts is None:  # An empty block has no row.
+                    counts = self._unpack(stored[block_id]) if block_id in stored else {}
+                if keep:
+                    self._open[block_id] = counts
                 yield block_id, counts
+
+    def _unpack(self, data: bytes) -> Counts:
+        try:
+            return unpack(data)
+        except (zlib.error, struct.error, TypeError, ValueError) as error:
+            raise FormatError(
+                f"The table trend_blocks in {self._database.location} is damaged. "
+                "Run `shardcrawl trends --rebuild`."
+            ) from error
 
 
 class _Editor(Sheets):
@@ -132,11 +146,10 @@ class _Editor(Sheets):
 
     def __init__(self, database: Database, kind: int, hours: Iterable[int]) -> None:
         super().__init__(database, kind, hours)
-        self._open: dict[int, Counts] = {}
         self._changed: set[int] = set()
 
     def add(self, changes: dict[int, Counts]) -> None:
-        old = self.find(changes, self.tiers)
+        old = self.find(changes, keep=True)
         leaving: dict[tuple[int, int], list[bytes]] = defaultdict(list)  # By tier and hour.
         coming: dict[tuple[int, int], Counts] = defaultdict(dict)
         for hour, amounts in changes.items():
@@ -205,13 +218,7 @@ class _Editor(Sheets):
         return self._open[block_id]
 
     def _load(self, ids: Iterable[int]) -> None:
-        new: dict[int, Counts] = {block_id: {} for block_id in ids if block_id not in self._open}
-        self._open |= new | dict(super()._blocks(new))
-
-    def _blocks(self, ids: Iterable[int]) -> Iterator[tuple[int, Counts]]:
-        ids = list(ids)
-        self._load(ids)
-        return ((block_id, self._open[block_id]) for block_id in ids)
+        self._open.update(self._blocks(ids))
 
 
 def _weight(keys: Collection[bytes]) -> int:

@@ -26,7 +26,7 @@ def test_the_stored_format_stays_as_it_is():
     assert unpack(stored) == {b"tea": 1, "茶".encode(): 199} == unpack(pack(unpack(stored)))
     assert name_of(("茶" * 8).encode()).hex() == "fe398d1ff03ca1938270bb91c2"
     assert code_of(b"tea") == 2391201714
-    assert [tier_of(count) for count in (1, 2, 7, 8, 31, 32)] == [0, 1, 1, 2, 2, 3]
+    assert [tier_of(count) for count in (1, 2, 3, 4, 15, 16)] == [0, 1, 1, 2, 2, 3]
 
 
 def test_counts_that_rise_and_fall_equal_a_counter_and_leave_nothing_behind(store):
@@ -59,6 +59,7 @@ def test_a_short_list_is_exact_and_mostly_leaves_the_singles_unread(
     tmp_path, monkeypatch, values, skew, each_hour, reads_singles
 ):
     monkeypatch.setattr(ranking, "_SMALL_WEIGHT", 0)
+    monkeypatch.setattr(ranking, "_LOOK_UP_WEIGHT", 1)
     chance = random.Random(2)
 
     def draw():
@@ -72,9 +73,9 @@ def test_a_short_list_is_exact_and_mostly_leaves_the_singles_unread(
 
     whole_reads, read = [], sheets.Sheets.read
 
-    def noted(self, tier, first_blocks=None):
+    def noted(self, tier, first_blocks=None, keep=False):
         whole_reads.append(tier == 0 and not first_blocks)
-        return read(self, tier, first_blocks)
+        return read(self, tier, first_blocks, keep)
 
     with open_store(Config({"DATA_DIR": tmp_path})) as store:
         state.prepare(store.database)
@@ -90,8 +91,7 @@ def test_a_short_list_is_exact_and_mostly_leaves_the_singles_unread(
                 found = counts.best(since, start, end, limit)
                 assert [score.loss for score in found] == [score[0] for score in right[:limit]]
                 assert set(found) <= set(right) and found == sorted(set(found))
-                if found[-1].loss < -1:
-                    assert found == right[:limit]
+            assert found == right
         assert [(each.value, each.items) for each in counts.largest(20)] == sorted(
             during(0, 8).items(), key=lambda pair: (-pair[1], pair[0])
         )[:20]
@@ -107,11 +107,11 @@ def test_a_list_sees_no_count_that_commits_while_it_is_read(store, config, monke
     with open_store(config, read_only=True) as reader:
         right = trends.top(reader, "term", day)
 
-        def interrupted(self, ids):
+        def interrupted(*arguments):
             monkeypatch.setattr(sheets.Sheets, "_blocks", read)
             store.add(posts(300, seed=1, hours=2))
             trends.update(store, config)
-            return read(self, ids)
+            return read(*arguments)
 
         monkeypatch.setattr(sheets.Sheets, "_blocks", interrupted)
         assert trends.top(reader, "term", day) == right != trends.top(reader, "term", day)
