@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module, util
 from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -18,6 +19,13 @@ MOVED = {
     "crawler.bar": "crawler.cli.bar",
     "crawler.command": "crawler.cli.command",
     "crawler.commands": "crawler.cli.commands",
+    "crawler.extract.document": "crawler.extract.page.document",
+    "crawler.extract.markup": "crawler.extract.page.markup",
+    "crawler.extract.names": "crawler.extract.byline.names",
+    "crawler.extract.paging": "crawler.extract.rules.paging",
+    "crawler.extract.rule_file": "crawler.extract.rules.file",
+    "crawler.extract.ruled": "crawler.extract.rules.ruled",
+    "crawler.extract.selectors": "crawler.extract.rules.selectors",
     "crawler.frontier.scheduler": "crawler.node.scheduler",
     "crawler.loading": "crawler.cli.loading",
     "crawler.metrics": "crawler.report.metrics",
@@ -34,6 +42,15 @@ MOVED = {
     "pipelines.stream.broker": "devtools.kafka",
     "pipelines.stream.ledger": "pipelines.kafka_ledger",
 }
+# Released functions that have left their module. They are put back when it is imported by its old name.
+MOVED_FUNCTIONS = {
+    "crawler.download.limits:is_private": "pipelines.addresses:is_private",
+    "crawler.frontier.naming:host_of": "crawler.frontier.naming:clock_of",
+    "crawler.frontier.naming:origin_of": "pipelines.hosts:origin_of",
+    "crawler.frontier.naming:site_of": "pipelines.hosts:site_of",
+    "pipelines.key:bare_host": "pipelines.hosts:bare_host",
+    "pipelines.key:host_of": "pipelines.hosts:host_of",
+}
 
 
 def current_name(name: str) -> str:
@@ -46,7 +63,11 @@ def current_name(name: str) -> str:
 
 def redirect(name: str) -> None:
     """Make the import of `name` that is under way give the current module."""
-    sys.modules[name] = import_module(current_name(name))
+    sys.modules[name] = module = import_module(current_name(name))
+    for old, new in MOVED_FUNCTIONS.items():
+        home, function = old.split(":")
+        if home == name:
+            setattr(module, function, resolve_name(f"shardcrawl.{new}"))
 
 
 class _Loader:

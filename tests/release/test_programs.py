@@ -3,8 +3,11 @@
 import json
 import shutil
 import sys
+from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
+from shardcrawl.old_names import MOVED, MOVED_FUNCTIONS
 from tests.support.crawl import post_titles, titles
 from tests.support.project import Project
 from tests.support.site import Site, listing, post
@@ -26,6 +29,13 @@ def test_no_setting_default_flag_or_route_is_gone(cli, old):
     # Counts are kept longer now, which only widens what can be asked.
     widened = {"TRENDS_HOURLY_DAYS=3", "TRENDS_DAILY_DAYS=90"}
     assert before - widened - set(output_of(cli, "interface.py")) == set()
+
+
+def test_every_old_name_gives_the_current_object():
+    for old, new in MOVED.items():
+        assert import_module(old) is import_module(f"shardcrawl.{new}")
+    for old, new in MOVED_FUNCTIONS.items():
+        assert resolve_name(old) is resolve_name(f"shardcrawl.{new}")
 
 
 def test_a_project_with_the_released_settings_values_crawls(cli):
