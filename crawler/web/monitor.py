@@ -59,7 +59,7 @@ class Watching:
 class Monitor:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._stores: BriefCache[tuple[ServedStore | None, str | None]] = BriefCache()
+        self._stores: BriefCache[ServedStore] = BriefCache()
         self._frontiers: BriefCache[tuple[FrontierReport | None, str | None]] = BriefCache()
 
     def status(self, period: str, limit: int) -> Status:
@@ -67,10 +67,13 @@ class Monitor:
             raise QueryError(f"period must be one of: {', '.join(PERIODS)}.")
 
         def read() -> ServedStore:
-            return self._backend.pool.ask(lambda store: self._store(store, period, limit))
+            pool = self._backend.pool
+            pool.check()  # Those who wait for a shared answer must not wait for a frozen store in turn.
+            return self._stores.get(
+                (period, limit), lambda: pool.ask(lambda store: self._store(store, period, limit))
+            )
 
-        store = self._stores.get((period, limit), lambda: _attempt(read))
-        return Status(datetime.now(UTC), *store, *self.frontier(limit))
+        return Status(datetime.now(UTC), *_attempt(read), *self.frontier(limit))
 
     def frontier(self, limit: int = 20) -> tuple[FrontierReport | None, str | None]:
         """The frontier's report, or why there is none."""

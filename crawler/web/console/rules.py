@@ -21,6 +21,7 @@ from shardcrawl.crawler.web.params import Parts, Services, new_router
 from shardcrawl.crawler.web.render import render
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
 from shardcrawl.pipelines.hosts import bare_host
+from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder, Item
 from shardcrawl.pipelines.store import Store
 
@@ -58,12 +59,15 @@ def list_choices(
 
 @action(router, "/teach")
 def teach_site(services: Services, order: Teaching) -> dict[str, Any]:
-    """Find a rule by example. The answer shows what it gives on this page and on other posts of its site."""
+    """Find a rule by example. The answer shows what it gives on this page and on other posts of its site.
+    `posts` counts those stored from its `host`."""
     lesson = _examples(services, order.url).learn(order.field, order.text)
     if order.save:
         with services.backend.writable_store() as store:
             teach.save(store, lesson)
-    return lesson.as_json() | {"host": bare_host(start_url(order.url)), "saved": order.save}
+    host = bare_host(lesson.url)
+    posts = services.backend.page(Query(host=host), "", 1).total
+    return lesson.as_json() | {"saved": order.save, "host": host, "posts": posts}
 
 
 @router.get("/teach", include_in_schema=False, dependencies=[Writer])
