@@ -24,10 +24,7 @@ if args.outage then
   call('HSET', key.meta, 'outage_at', now)
 end
 leases.expire()
-
-for _, report in ipairs(args.ended or none) do
-  leases.end_download(spider, report)
-end
+leases.end_downloads(spider, args.ended or none)
 
 local mark = args.store_mark
 if mark and tonumber(mark[1]) >= (tonumber(call('HGET', key.meta, 'store_id')) or 0) then
@@ -81,7 +78,7 @@ return commit({
   pending = spider.state.pending + dealer.unclaimed(source),
   serial = spider.state.serial,
   due_in_ms = time_until(min(pushed_at, retry_at, first_score(spider.key.due) or math.huge)),
-  urgent_in_ms = time_until(min(pushed_at, hand.has_urgent and first_score(spider.key.urgent) or math.huge)),
+  urgent_in_ms = time_until(min(pushed_at, hosts.has_urgent(spider) and first_score(spider.key.urgent) or math.huge)),
   turn_in_ms = time_until(turn_at),
   generation = spider.state.generation,
   epoch = spider.state.epoch,

@@ -21,6 +21,16 @@ def test_a_poll_and_its_links_go_before_the_backlog_of_every_host(node, clock):
     assert (numbers([lease, new_post]), node.one().priority) == ([1, 2], 0)
 
 
+def test_a_host_with_many_slots_gives_no_backlog_while_another_has_an_urgent_task(backend, clock):
+    node = backend.node(slots=8)
+    node.add(task(1))
+    node.end(node.one(), slots=8)
+    node.add(poll(2), poll(3), task(4), task(5), task(6))
+    clock.advance(1)
+    node.add(poll(7, "b"))
+    assert numbers(node.lease(5)) in ([2, 3, 7, 4, 5], [2, 7, 3, 4, 5])
+
+
 def test_an_urgent_link_lifts_its_page_out_of_the_backlog(node):
     node.add(*map(task, range(100, 110)))
     node.start(poll(1))

@@ -43,10 +43,19 @@ function hosts.opens_at(host)
   return host.clock
 end
 
-local function schedule(host, spider_name, due_at)
-  local keys, score = load_spider(spider_name).key, due_at and digits(due_at) or 'inf'
-  call('ZADD', keys.due, 'XX', score, host.name)
-  call('ZADD', keys.urgent, 'XX', score, host.name)
+function hosts.has_urgent(spider)
+  if spider.has_urgent == nil then
+    spider.has_urgent = call('EXISTS', spider.key.urgent) == 1
+  end
+  return spider.has_urgent
+end
+
+local function schedule(host, spider, due_at)
+  local score = due_at and digits(due_at) or 'inf'
+  call('ZADD', spider.key.due, 'XX', score, host.name)
+  if hosts.has_urgent(spider) then
+    call('ZADD', spider.key.urgent, 'XX', score, host.name)
+  end
 end
 
 -- `clocks` and `backlog` only find hosts for the sweep and for status, so small changes are left out of them.
@@ -74,7 +83,7 @@ function hosts.save(host)
   changed(host, write_host)
   local due_at = host.downloading < hosts.limit(host) and hosts.opens_at(host)
   for _, name in ipairs(host.line) do
-    schedule(host, name, due_at)
+    schedule(host, load_spider(name), due_at)
   end
 end
 
@@ -112,7 +121,7 @@ function hosts.admits(host, spider, has_turn)
   end
   hosts.save(host)
   if is_open(host) then
-    schedule(host, spider.name, turn_ends_at)
+    schedule(host, spider, turn_ends_at)
   end
   return false
 end
@@ -125,8 +134,13 @@ function hosts.move_to_back(host, spider, has_more)
   end
 end
 
-function hosts.take_slot(host)
-  host.downloading, host.leased_at, host.clock = host.downloading + 1, now_up, max(host.clock, now)
+-- How many downloads may begin now, on a host that is open.
+function hosts.room(host)
+  return host.delay_ms > 0 and 1 or hosts.limit(host) - host.downloading
+end
+
+function hosts.take_slots(host, count)
+  host.downloading, host.leased_at, host.clock = host.downloading + count, now_up, max(host.clock, now)
   hosts.save(host)
 end
 
@@ -137,7 +151,7 @@ function hosts.take_turn(host)
     table.remove(host.line, place)
   end
   if is_open(host) then
-    hosts.take_slot(host)
+    hosts.take_slots(host, 1)
     return true
   end
   table.insert(host.line, 1, TURN_WAITER)
@@ -185,7 +199,7 @@ local function wait(host, since, gap_ms, reason)
   host.clock = max(host.clock, ends_at, now)
 end
 
--- `report` has the fields of a DownloadEnd. `lease` is false if it is no longer held.
+-- `report` has the fields of a DownloadEnd. `lease` is false if it is no longer held. Returns the host, unsaved.
 function hosts.end_download(spider, report, lease)
   local host, counted, site = hosts.load(report.host), false, ''
   if lease then
@@ -215,7 +229,7 @@ function hosts.end_download(spider, report, lease)
     host.failures = host.failures + 1
   end
   wait(host, now_up - report.ago_ms, max(report.sent and host.delay_ms or 0, report.pause_ms), report.reason)
-  hosts.save(host)
+  return host
 end
 
 -- For a download whose end was never reported.

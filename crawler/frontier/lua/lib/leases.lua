@@ -106,13 +106,19 @@ function leases.expire()
   call('HDEL', key.meta, 'expiry_at')
 end
 
--- `report` has the fields of a DownloadEnd.
-function leases.end_download(spider, report)
-  local lease = leases.load(report.token)
-  lease = lease and lease.host == report.host and lease
-  hosts.end_download(spider, report, lease)
-  if lease then
-    leases.save(lease)
+-- Each report has the fields of a DownloadEnd.
+function leases.end_downloads(spider, reports)
+  local their_hosts = {}
+  for _, report in ipairs(reports) do
+    local lease = leases.load(report.token)
+    lease = lease and lease.host == report.host and lease
+    their_hosts[hosts.end_download(spider, report, lease)] = true
+    if lease then
+      leases.save(lease)
+    end
+  end
+  for host in pairs(their_hosts) do
+    hosts.save(host)
   end
 end
 

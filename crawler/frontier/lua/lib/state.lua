@@ -78,10 +78,11 @@ local function digits(number)
   return string.format('%d', number)
 end
 
--- A command with any number of values. Lua can unpack only a few thousand at once.
-local function call_with(command, name, values)
-  for first = 1, #values, 2000 do
-    call(command, name, unpack(values, first, min(first + 1999, #values)))
+-- A command with the values, or the first `count` of them. Lua can unpack only a few thousand at once.
+local function call_with(command, name, values, count)
+  count = count or #values
+  for first = 1, count, 2000 do
+    call(command, name, unpack(values, first, min(first + 1999, count)))
   end
 end
 

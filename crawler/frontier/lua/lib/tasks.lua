@@ -48,6 +48,7 @@ local function announce(spider, host, is_urgent)
   call('ZADD', spider.key.due, 'NX', digits(now), host)
   if is_urgent then
     call('ZADD', spider.key.urgent, 'NX', digits(now), host)
+    spider.has_urgent = true
   end
 end
 
