@@ -9,6 +9,7 @@ x-node: &node
     dockerfile: deploy/Dockerfile
   restart: unless-stopped
   stop_grace_period: 60s
+  volumes: ["search:/var/lib/shardcrawl"]  # The search index, and the filters that the nodes share.
   environment: &settings
     SHARDCRAWL_STORE_URL: mysql://shardcrawl:${MYSQL_PASSWORD:?set it in deploy/.env}@mariadb:3306/shardcrawl
     SHARDCRAWL_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
@@ -39,7 +40,6 @@ services:
       SHARDCRAWL_WEB_TOKEN: ${WEB_TOKEN:?set it in deploy/.env}
       SHARDCRAWL_WEB_WRITE: ${WEB_WRITE:-0}  # With 1, whoever has the token can add sites and erase posts.
     ports: ["127.0.0.1:8000:8000"]
-    volumes: ["search:/var/lib/shardcrawl"]
 
   mariadb:
     image: mariadb:10.11
