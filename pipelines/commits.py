@@ -132,7 +132,7 @@ class Committer:
         store = self.store
         while True:
             outcomes = store.save(records)
-            connection = store.database.connections
+            connection = store.writer.last_connection if records else store.database.connections
             position, is_whole = store.head_after(self.position)
             # A new connection may lead to a new primary, which need not have this very commit.
             if connection == store.database.connections:

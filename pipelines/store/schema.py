@@ -5,7 +5,7 @@ items_NNNN          The shards. All other tables stay on the primary, so a chang
 store_head          One row: the store's identity and secret, the last id, and a token that changes with the
                     catalog. Its row lock is the store's write lock.
 store_shards        The catalog: each shard's id range, server, format, seal and filter checksum.
-store_filters       Each sealed shard's Bloom filter, in parts that fit any packet.
+store_filters       Each sealed shard's filter, in parts that fit any packet.
 store_details       What a row has beyond its shard's columns: its post, state and published time.
 store_aliases       Hashes that lead to rows, such as those of their URLs.
 store_sightings     The further URLs of posts.

@@ -52,6 +52,7 @@ class _WrongGuess(Exception):
 
 class Writer:
     def __init__(self, catalog: Catalog, cache: FilterCache, shard_size: int) -> None:
+        self.last_connection = 0  # The number of the connection that made the last commit.
         self._catalog = catalog
         self._primary = catalog.primary
         self._cache = cache
@@ -105,6 +106,7 @@ class Writer:
                 # The shard may have left that server since we last read the catalog.
                 if not self._moved_since(token):
                     raise
+        self.last_connection = self._primary.connections
         self._tend_filters()
         return result
 
