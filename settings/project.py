@@ -6,6 +6,7 @@ BOT_NAME = "shardcrawl"
 SPIDER_MODULES = ["shardcrawl.crawler.spiders"]
 COMMANDS_MODULE = "shardcrawl.crawler.cli.commands"
 SCHEDULER = "shardcrawl.Scheduler"
+STATS_CLASS = "shardcrawl.crawler.node.engine.QuickStats"
 ITEM_PIPELINES = {"shardcrawl.DedupPipeline": 800}
 
 USER_AGENT = "shardcrawl/0.1 (a crawler of titles and authors; obeys robots.txt)"

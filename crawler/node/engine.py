@@ -13,12 +13,15 @@ from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 import scrapy
+from pydispatch import dispatcher
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.signalmanager import SignalManager
+from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.log import get_scrapy_root_handler, logformatter_adapter
@@ -76,6 +79,26 @@ def queue_length(crawler: Crawler) -> int:
     return len(slot.scheduler) if slot and isinstance(slot.scheduler, Sized) else 0
 
 
+class QuickStats(MemoryStatsCollector):
+    """Scrapy's collector checks for a deprecated argument at each look-up, which costs ten times a count."""
+
+    __getattribute__ = object.__getattribute__
+
+
+def skip_unheard_signals(manager: SignalManager) -> None:
+    """A download sends six signals, and Scrapy takes long to find that no one listens to most of them."""
+    send = manager.send_catch_log
+
+    def send_if_heard(signal: Any, **arguments: Any) -> list[tuple[Any, Any]]:
+        for sender in (arguments.get("sender", manager.sender), dispatcher.Any):
+            heard = dispatcher.connections.get(id(sender), ())
+            if signal in heard or dispatcher.Any in heard:
+                return send(signal, **arguments)
+        return []
+
+    manager.send_catch_log = send_if_heard  # type: ignore[method-assign]
+
+
 class Feed(NamedTuple):
     uri: str
     options: Mapping[str, Any]
@@ -95,6 +118,7 @@ class Engine:
         self._slot = self._engine._slot
         self._stopping: object = None
         self._scrapys_send = self._engine.downloader._enqueue_request
+        skip_unheard_signals(crawler.signals)
 
     @property
     def closing(self) -> bool:

@@ -33,6 +33,10 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _POLL_S = 0.1  # Other nodes queue work and free slots without telling us.
+# An exchange costs the frontier as much as a page does. So while only this share of a node's downloads has
+# ended, the node waits a moment for more.
+_GATHER_SHARE = 1 / 8
+_GATHER_S = 0.02
 _FULL_RETRY_S = 1.0
 # After an outage, every node reports what it learned meanwhile, such as a Retry-After, before any leases.
 # That takes up to one pause between tries, counted from this node's own last failed try.
@@ -140,6 +144,8 @@ class Leases:
             await self._woken.wait()
         finally:
             timer.cancel()
+        if len(self._ended) + 1 < self._downloading * _GATHER_SHARE:
+            await asyncio.sleep(_GATHER_S)
 
     async def exchange(self, take_more: bool) -> list[Job]:
         """Returns the jobs of the new leases."""

@@ -2,9 +2,11 @@
 
 import ast
 
+from pydispatch import dispatcher
 from scrapy.settings import Settings
+from scrapy.signalmanager import SignalManager
 
-from shardcrawl.crawler.node.engine import switch_off
+from shardcrawl.crawler.node.engine import skip_unheard_signals, switch_off
 from tests.support.cli import ROOT
 
 ADAPTER = ROOT / "crawler/node/engine.py"
@@ -57,3 +59,17 @@ def test_a_component_that_is_switched_off_is_never_loaded():
     assert settings.getdict("EXTENSIONS") == {"theirs.Extension": 5}
     assert telnet not in settings["EXTENSIONS_BASE"] and depth not in settings["SPIDER_MIDDLEWARES_BASE"]
     assert len(settings["SPIDER_MIDDLEWARES_BASE"]) == len(Settings()["SPIDER_MIDDLEWARES_BASE"]) - 1
+
+
+def test_a_signal_reaches_whoever_listens_however_they_connected():
+    def listener():
+        return "heard"
+
+    manager, signal = SignalManager(object()), object()
+    skip_unheard_signals(manager)
+    for sender in (manager.sender, dispatcher.Any):
+        for wanted in (signal, dispatcher.Any):
+            assert manager.send_catch_log(signal) == []
+            dispatcher.connect(listener, wanted, sender)
+            assert manager.send_catch_log(signal) == [(listener, "heard")]
+            dispatcher.disconnect(listener, wanted, sender)
