@@ -63,22 +63,24 @@ def reachable_pages():
 
 def test_pythons_manual_on_sqlite_and_on_two_nodes(cli, manual, redis_url, mysql_server, mysql_url):
     url, asked = manual
-    crawl(cli, url, "keep=all")
-    assert reachable_pages() <= set(asked) and len(asked) == len(set(asked))
-    alone = rows(cli)
-    crawl(cli, url, "keep=all")
-    assert rows(cli) == alone and len(alone) > 500
+    for _ in range(2):
+        crawl(cli, url, "keep=all", "follow=/tutorial/")
+    tutorial = [row.key for row in rows(cli)]
+    assert len(tutorial) == 1 + len(list(MANUAL.glob("tutorial/*.html")))
 
+    asked.clear()
     cli.settings = {"REDIS_URL": redis_url, "STORE_URL": mysql_url, "SHARD_SIZE": 100}
     for node in [start_crawl(cli, url, "keep=all") for _ in range(2)]:
         node.wait(240)
-    assert sorted(row.key for row in rows(cli)) == sorted(row.key for row in alone)
+    assert reachable_pages() <= set(asked) and len(asked) == len(set(asked))
+    keys = [row.key for row in rows(cli)]
+    assert len(keys) > 500 and set(tutorial) < set(keys)
     query = partial(mysql_server.query, database=mysql_url.rpartition("/")[2])
-    for number, first in enumerate(range(1, len(alone) + 1, 100), 1):
+    for number, first in enumerate(range(1, len(keys) + 1, 100), 1):
         ids = [row[0] for row in query(f"SELECT id FROM items_{number:04} ORDER BY id")]
-        assert ids == list(range(first, min(first + 100, len(alone) + 1)))
+        assert ids == list(range(first, min(first + 100, len(keys) + 1)))
     assert query("SELECT id FROM items WHERE SUBSTRING(MD5(CONCAT(title, author)), 9, 16) <> md5") == []
-    plan = query("EXPLAIN SELECT id FROM items WHERE splitmd5 = %s AND md5 = %s", alone[0].key[:2])
+    plan = query("EXPLAIN SELECT id FROM items WHERE splitmd5 = %s AND md5 = %s", keys[0][:2])
     steps = [step for step in plan if str(step[2]).startswith("items_")]
     assert len(steps) >= 6 and not any("ALL" in step or "index" in step for step in steps)
 

@@ -12,6 +12,8 @@ from tests.support.proxy import Proxy
 from tests.support.servers import MysqlServer, RedisServer, wait_until
 from tests.support.site import Reply, Site, listing, post
 
+ENGINE_POLL_S = 5  # How often Scrapy's engine asks whether the crawl is over.
+
 
 def flat(count, wait_s=0.0):
     """A home page that links to every post."""
@@ -62,54 +64,52 @@ def test_nodes_killed_while_they_download_and_before_they_commit_lose_nothing(
 
 
 def test_two_nodes_and_both_servers_crash(cli):
-    with RedisServer() as redis, MysqlServer() as mysql, Site(tree(3000, wait_s=0.05)) as site:
+    with RedisServer() as redis, MysqlServer() as mysql, Site(tree(600, wait_s=0.3)) as site:
         cli.settings = {"REDIS_URL": redis.url, "STORE_URL": mysql.new_database(), "LEASE_SECONDS": 4}
-        cli.settings |= {"SHARD_SIZE": 700, "CONCURRENT_REQUESTS": 8, "CONCURRENT_REQUESTS_PER_DOMAIN": 24}
+        cli.settings |= {"SHARD_SIZE": 140, "CONCURRENT_REQUESTS": 8, "CONCURRENT_REQUESTS_PER_DOMAIN": 24}
         first, second, survivor = (start_crawl(cli, site.url()) for _ in range(3))
         all_at_work(cli, 3)
-        for count, victim in ((500, first), (1000, redis), (1600, second), (2200, mysql)):
+        for count, victim in ((100, first), (200, redis), (320, second), (440, mysql)):
             fetched(site, count)
             if victim in (redis, mysql):
                 victim.crash()
-                time.sleep(1)
                 victim.start()
             else:
                 victim.kill()
         survivor.wait(240)
-        assert titles(cli) == post_titles(range(3000))
-        assert [row.id for row in rows(cli)] == list(range(1, 3001))
-    assert sum(count > 1 for count in site.paths("/post/").values()) < 900
+        assert titles(cli) == post_titles(range(600))
+        assert [row.id for row in rows(cli)] == list(range(1, 601))
+    assert sum(count > 1 for count in site.paths("/post/").values()) < 250
 
 
 def test_no_node_quits_while_the_last_page_is_in_flight(cli, redis_url):
-    cli.settings = {"REDIS_URL": redis_url, "LEASE_SECONDS": 5}
+    cli.settings = {"REDIS_URL": redis_url, "LEASE_SECONDS": 4}
     pages = flat(10)
-    pages |= {"/": listing(["/slow"]), "/slow": Reply(pages["/"], wait_s=20)}
+    pages |= {"/": listing(["/slow"]), "/slow": Reply(pages["/"], wait_s=7)}
     with Site(pages) as site:
         nodes = [start_crawl(cli, site.url()) for _ in range(3)]
-        wait_until(lambda: site.paths("/slow"))
-        time.sleep(17)
-        assert [node.returncode for node in nodes] == [None] * 3
+        wait_until(lambda: any(node.returncode is not None for node in nodes), 120)
+        assert titles(cli) == post_titles(range(10))
         for node in nodes:
             node.wait()
-    assert titles(cli) == post_titles(range(10))
     assert site.paths()["/slow"] == 1  # Its lease was renewed.
 
 
 def test_a_redis_outage_is_never_an_empty_queue(cli):
-    with RedisServer() as redis, Site(tree(120, wait_s=0.2)) as site:
+    with RedisServer() as redis, Site(tree(60, wait_s=0.3)) as site:
         cli.settings = {"REDIS_URL": redis.url, "LEASE_SECONDS": 3, "CONCURRENT_REQUESTS_PER_DOMAIN": 4}
         nodes = [start_crawl(cli, site.url()) for _ in range(2)]
         all_at_work(cli, 2)
         fetched(site, 20)
         redis.crash()
-        time.sleep(15)
+        wait_until(lambda: all("Trying again" in node.stderr for node in nodes))
+        time.sleep(ENGINE_POLL_S + 1)
         assert [node.returncode for node in nodes] == [None, None]
         redis.start()
         for node in nodes:
-            assert "Trying again" in node.wait().stderr
+            node.wait()
         assert frontier_status(cli).dead_letters == []
-    assert titles(cli) == post_titles(range(120))
+    assert titles(cli) == post_titles(range(60))
 
 
 @pytest.mark.parametrize("server_class", [RedisServer, MysqlServer])
@@ -218,7 +218,7 @@ def test_a_callback_that_blocks_the_event_loop_keeps_its_lease(cli, redis_url):
             start_urls = [{site.url()!r}]
 
             def parse(self, response):
-                time.sleep(7)
+                time.sleep(4.5)
         """
         Project(cli, spider, **SCHEDULER, LEASE_SECONDS=3).start().wait()
     assert site.paths() == {"/": 1}

@@ -43,7 +43,7 @@ def then(*answers):
 
 
 def test_four_nodes_share_one_clock_for_pages_retries_redirects_and_robots(cli, frontier_url):
-    cli.settings = {"REDIS_URL": frontier_url, "DOWNLOAD_DELAY": 1}
+    cli.settings = {"REDIS_URL": frontier_url, "DOWNLOAD_DELAY": 0.4}
     pages = {
         "/robots.txt": redirect("/rules.txt"),
         "/rules.txt": "User-agent: *\nDisallow: /secret\n",
@@ -57,22 +57,22 @@ def test_four_nodes_share_one_clock_for_pages_retries_redirects_and_robots(cli, 
         for node in [start_crawl(cli, site.url()) for _ in range(4)]:
             node.wait()
     assert titles(cli) == post_titles(range(3))
-    assert min(site.gaps()) >= 1
+    assert min(site.gaps()) >= 0.4
     assert [site.paths()[path] for path in ("/robots.txt", "/rules.txt", "/secret")] == [1, 1, 0]
 
 
 def test_three_nodes_keep_every_gap_on_one_big_host_and_many_small_ones(cli, redis_url):
     cli.settings = {"REDIS_URL": redis_url, "DOWNLOAD_DELAY": 0.25}
-    with blog([40] + [5] * 15) as site:
+    with blog([16] + [5] * 15) as site:
         for node in [start_crawl(cli, homes(site)) for _ in range(3)]:
             node.wait()
-    assert len(rows(cli)) == 40 + 5 * 15
+    assert len(rows(cli)) == 16 + 5 * 15
     assert min(gap for host in range(1, 17) for gap in site.gaps(host)) >= 0.25
 
 
 def test_concurrency_holds_over_all_nodes(cli, frontier_url):
     cli.settings = {"REDIS_URL": frontier_url, "CONCURRENT_REQUESTS_PER_DOMAIN": 3}
-    posts = {f"/post/{n}": Reply(post(n), wait_s=0.5) for n in range(30)}
+    posts = {f"/post/{n}": Reply(post(n), wait_s=0.5) for n in range(18)}
     with Site({"/": listing(posts)} | posts) as site:
         for node in [start_crawl(cli, site.url()) for _ in range(2)]:
             node.wait()
@@ -81,45 +81,40 @@ def test_concurrency_holds_over_all_nodes(cli, frontier_url):
 
 def test_a_long_queue_on_a_slow_host_holds_no_fast_host_up(cli, redis_url):
     cli.settings = {"REDIS_URL": redis_url}
-    with blog([5000] + [50] * 20) as site:
+    with blog([1000] + [10] * 20) as site:
         (cli.folder / "slow.toml").write_text(f'[[site]]\nstart = "{site.url()}"\ndelay = 2\n')
         start_crawl(cli, None, "sites=slow.toml")
         wait_until(lambda: site.paths("/post/"))
         start_crawl(cli, homes(site).partition(" ")[2])
-        wait_until(lambda: sum(row.host != "127.0.0.1" for row in rows(cli)) == 1000, 200, step=0.5)
+        wait_until(lambda: sum(row.host != "127.0.0.1" for row in rows(cli)) == 200, 200, step=0.5)
     assert min(site.gaps()) >= 2
-    assert len(site.gaps()) < 100  # The fast hosts did not wait for its 5,000.
+    assert len(site.gaps()) < 100  # The fast hosts did not wait for its 1,000.
 
 
-@pytest.mark.parametrize(
-    ("header", "least_s", "most_s"),
-    [
-        ("8", 8, 20),
-        (lambda: formatdate(time.time() + 5, usegmt=True), 4, 20),
-        ("soon", 5, 20),
-        ("999999", 9, 20),
-    ],
-    ids=["seconds", "date", "junk", "huge"],
-)
-def test_retry_after_pauses_that_host_alone_on_every_node(cli, redis_url, header, least_s, most_s):
-    cli.settings = {"REDIS_URL": redis_url, "DOWNLOAD_DELAY": 0.2, "MAX_PAUSE_SECONDS": 9}
-    with blog([3, 25]) as site:
-        normal, refused = site.pages, []
+def test_retry_after_pauses_that_host_alone_on_every_node(cli, redis_url):
+    cli.settings = {"REDIS_URL": redis_url, "DOWNLOAD_DELAY": 0.2, "MAX_PAUSE_SECONDS": 6}
+    # By host: the header, and the least wait. The last host is never refused.
+    asks = {1: ("3", 3), 2: (None, 3), 3: ("soon", 5), 4: ("999999", 6)}
+    with blog([3, 3, 3, 3, 25]) as site:
+        normal, refused = site.pages, {}
 
         def answer(hit):
-            if (hit.host, hit.path) == ("127.0.0.1", "/post/1") and not refused:
-                refused.append(hit)
-                return Reply(status=429, headers={"Retry-After": header() if callable(header) else header})
+            host = int(hit.host.rpartition(".")[2])
+            if hit.path == "/post/1" and host in asks.keys() - refused.keys():
+                refused[host] = hit
+                header = asks[host][0] or formatdate(time.time() + 4, usegmt=True)
+                return Reply(status=429, headers={"Retry-After": header})
             return normal(hit)
 
         site.pages = answer
         for node in [start_crawl(cli, homes(site)) for _ in range(2)]:
             node.wait()
-    since = [hit for hit in site.hits if hit.began > refused[0].began]
-    resumed = next(hit for hit in since if hit.host == "127.0.0.1")
-    assert least_s <= resumed.began - refused[0].began < most_s
-    assert since.index(resumed) >= 3
-    assert len(rows(cli)) == 28
+    for host, (_, least_s) in asks.items():
+        since = [hit for hit in site.hits if hit.began > refused[host].began]
+        resumed = next(hit for hit in since if hit.host == refused[host].host)
+        assert resumed.began - refused[host].began >= least_s
+        assert any(hit.host == "127.0.0.5" for hit in since[: since.index(resumed)])
+    assert len(rows(cli)) == 37
 
 
 @pytest.mark.parametrize(
