@@ -54,7 +54,6 @@ EXTENSIONS = {
     "shardcrawl.crawler.report.metrics.Metrics": 0,
     "scrapy.extensions.logstats.LogStats": None,  # `shardcrawl.crawler.cli.progress` does it.
     "scrapy.extensions.telnet.TelnetConsole": None,
-    "scrapy.extensions.remote_control.RemoteControl": None,
 }
 
 TELNETCONSOLE_ENABLED = REMOTE_CONTROL_ENABLED = False  # Each opens a port that runs code.

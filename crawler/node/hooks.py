@@ -14,6 +14,8 @@ from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.node import Node
 
 _PROXY_META = ("proxy", "_auth_proxy", "_scheme_proxy")
+# The project's settings cannot give it None, as Scrapy 2.18 would fail to import it.
+_REMOTE_CONTROL = "scrapy.extensions.remote_control.RemoteControl"
 
 
 class Visited(NamedTuple):
@@ -75,7 +77,7 @@ class FrontierSpider(Hooks, Spider):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
-        switch_off(settings, cls.switched_off)
+        switch_off(settings, (*cls.switched_off, _REMOTE_CONTROL))
 
     async def start_pushed(self, entry: str) -> None:
         """Queue the work for one entry of the start-URL key. Only called after `node.listen()`."""

@@ -9,7 +9,9 @@ SIZE = 6
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 _FORM = '<form method="post" action="/login"><input name="token" value="t"><input name="user"></form>'
 _SCRIPT = (
-    "<script>setTimeout(() => document.body.innerHTML = '<h1>Drawn ' + location.pathname + '</h1>')</script>"
+    "<body><script>"
+    "setTimeout(() => document.body.innerHTML = '<h1>Drawn ' + location.pathname + '</h1>')"
+    "</script>"
 )
 
 

@@ -43,7 +43,7 @@ def test_what_scrapy_redis_left_is_named_and_its_shared_stats_mislead_no_one(cli
 
 def test_a_flush_never_wipes_a_crawl_that_another_node_is_in(cli, redis_url):
     cli.settings = {"REDIS_URL": redis_url}
-    with Shop(20, wait_s=0.3) as site:
+    with Shop(100, wait_s=0.5) as site:
         project = project_for(cli, site, shop.PLAIN, SCHEDULER_FLUSH_ON_START=True, SCHEDULER_PERSIST=False)
         first = project.start("-o", "first.jsonl")
         wait_until(lambda: site.paths("/product/"))
@@ -52,7 +52,7 @@ def test_a_flush_never_wipes_a_crawl_that_another_node_is_in(cli, redis_url):
         site.wait_s = 0
         first.wait()
     assert "flushes nothing" in log and "other arguments (section)" in log and "JOB_NAME" in log
-    assert names(project.lines("first.jsonl") + project.lines("second.jsonl")) == products(20)
+    assert names(project.lines("first.jsonl") + project.lines("second.jsonl")) == products(100)
     assert set(site.paths().values()) == {1}
 
 

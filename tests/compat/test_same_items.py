@@ -65,7 +65,8 @@ def test_both_stacks_give_the_same_items_twice(name, tmp_path, redis_server, red
                 for key in ("stock", "ours"):
                     redis.lpush(key, json.dumps({"url": site.url()}))
             for running in [stack.start("-O", "items.jsonl") for stack in stacks]:
-                assert " ERROR: " not in running.wait().stderr
+                errors = running.wait().stderr.partition(" ERROR: ")[2]
+                assert not errors, errors
             stock, ours = (sorted(stack.lines("items.jsonl"), key=str) for stack in stacks)
             assert ours == stock
             assert shop.names(ours) == (

@@ -224,6 +224,29 @@ def test_a_callback_that_blocks_the_event_loop_keeps_its_lease(cli, redis_url):
     assert site.paths() == {"/": 1}
 
 
+def test_a_reset_in_mid_crawl_is_said_and_is_no_finish(cli, frontier_url):
+    cli.settings = {"REDIS_URL": frontier_url}
+    with Site(flat(500)) as site:
+        node = start_crawl(cli, site.url(), DOWNLOAD_DELAY=0.2)
+        fetched(site, 2)
+        cli.run("reset")
+        log = node.wait(code=1).stderr
+    assert "reset or deleted in mid-crawl" in log.splitlines()[-1] and "Finished" not in log
+
+
+def test_a_deleted_frontier_is_said_and_never_lets_two_nodes_run_side_by_side(cli):
+    with Site(flat(500)) as site:
+        first = start_crawl(cli, site.url(), DOWNLOAD_DELAY=0.3)
+        fetched(site, 2)
+        for path in (cli.folder / "data").glob("frontier.*"):
+            path.unlink()
+        second = start_crawl(cli, site.url(), DOWNLOAD_DELAY=0.3)
+        assert "reset or deleted in mid-crawl" in first.wait(code=1).stderr
+        fetched(site, site.paths("/post/").total() + 3)
+        second.kill()
+    assert min(site.gaps()) >= 0.3
+
+
 def test_a_replaced_store_is_filled_again(cli, frontier_url):
     cli.settings = {"REDIS_URL": frontier_url}
     with Site(flat(5)) as site:
