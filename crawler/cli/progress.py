@@ -14,6 +14,7 @@ from shardcrawl.crawler.node.counts import own_counts
 from shardcrawl.crawler.node.engine import log_handler, queue_length
 from shardcrawl.crawler.node.hooks import FrontierSpider
 from shardcrawl.pipelines.config import hide_passwords
+from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.words import duration, plural, printable
 
 logger = logging.getLogger(__name__)
@@ -27,9 +28,15 @@ class _SafeFormatter(logging.Formatter):
         return printable(hide_passwords(super().format(record)))
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Work that a failing crawl left behind meets the same failure, and asyncio would print its traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], UnavailableError))
+
+
 def tidy_logging(crawler: Crawler) -> None:
     """Hide passwords and escapes, and stop making records that no handler would print."""
     settings = crawler.settings
+    logging.getLogger("asyncio").addFilter(_is_news)
     if handler := log_handler():
         handler.setFormatter(_SafeFormatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
         logging.root.setLevel(handler.level)

@@ -80,7 +80,7 @@ def _check(settings: Settings, name: str) -> int:
     config = Config.from_settings(settings)
     names = get_spider_loader(settings).list()
     if name not in names:
-        fix = f"Use {' or '.join(sorted(names))}."
+        fix = f"Use one of: {', '.join(sorted(names))}."
         if project_module():
             fix += f" Run a spider of your own project with: scrapy crawl {name}"
         raise ConfigError(f"There is no spider named {name!r}. {fix}")

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 import scrapy
-from pydispatch import dispatcher
+from pydispatch import dispatcher  # type: ignore[import-untyped]
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider

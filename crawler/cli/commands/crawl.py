@@ -13,7 +13,7 @@ class Command(crawl.Command):
     requires_crawler_process = False  # Each forked process makes its own.
 
     def short_desc(self) -> str:
-        return "Run a spider: site or recheck"
+        return "Run a spider: site, watch or recheck"
 
     def long_desc(self) -> str:
         return f"{self.short_desc()}. Example: shardcrawl crawl site -a start=https://blog.example.org/"

@@ -180,7 +180,7 @@ def test_reset_forgets_marks_and_keeps_items(cli):
         ("site -a start=127.0.0.1 -s STORE_URL=mysql://me:hush-hush@127.0.0.1:{port}/db", "STORE_URL"),
         ("site -a start=127.0.0.1 -s DOWNLOAD_FAIL_ON_DATALOSS=maybe", "DATALOSS"),
         ("site -a start=127.0.0.1 -s PROCESSES=2 --logfile=missing/log", "LOG_FILE"),
-        ("sight", "recheck or site"),
+        ("sight", "site, watch"),
     ],
 )
 def test_bad_input_gets_one_line(cli, options, says):

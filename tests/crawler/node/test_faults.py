@@ -124,7 +124,7 @@ def test_a_node_gives_up_on_a_long_outage_and_the_same_command_resumes(cli, serv
         server.crash()
         log = node.wait(code=1).stderr
         assert str(server.port) in log.splitlines()[-1]
-        assert "Traceback" not in log and MysqlServer.PASSWORD not in log
+        assert "Traceback" not in log and MysqlServer.PASSWORD not in log, log
         server.start()
         crawl(cli, site.url())
         assert titles(cli) == post_titles(range(60))
@@ -275,7 +275,7 @@ def test_rows_that_a_failover_loses_are_fetched_again_in_the_same_crawl(cli, red
             writer.kill()
             pair.failover()
             assert rows(cli) == []
-            site.pages["/late"] = post(20) if writes_on else listing([])
+            site.pages["/late"] = post(20) if writes_on else None
             assert "lacks rows" in survivor.wait().stderr
             assert titles(cli) == post_titles(range(20 + writes_on))
 

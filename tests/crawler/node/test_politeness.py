@@ -240,15 +240,16 @@ def test_links_to_a_dead_twin_of_the_site_hold_no_page_up(cli):
 
 
 def test_pages_wait_for_a_robots_txt_that_was_up(cli):
-    def home(hit):
+    away = [Reply(status=503)] * 2
+    pages = {"/robots.txt": then("", *away, ""), "/blog/": listing(["/post/1"])}
+    with Site(pages | {"/post/1": Reply(wait_s=500)}) as site:
+        first = start_crawl(cli, site.url("/blog/"), LEASE_SECONDS=2)
+        wait_until(lambda: site.paths("/post/"))
+        first.kill()
         with closing(open_frontier(config_of(cli))) as frontier:  # As when the rules expire.
             forget_robots(frontier, site.url())
-            frontier.forget_marks()
-        return listing(["/post/1"])
-
-    away = [Reply(status=503)] * 2
-    with Site({"/robots.txt": then("", *away, ""), "/blog/": home, "/post/1": post(1)}) as site:
-        crawl(cli, site.url("/blog/"), RETRY_TIMES=1)
+        site.pages["/post/1"] = post(1)
+        crawl(cli, site.url("/blog/"), RETRY_TIMES=1, RESTART_SECONDS=3600)
     assert titles(cli) == post_titles([1]) and site.paths()["/robots.txt"] == 4
 
 
