@@ -20,6 +20,13 @@ _BROWSER_RENDERS = 1000
 _IDLE_S = 300
 _WATCH_S = 0.5
 _CLOSE_S = 10
+# Chromium takes the last list that it is given, so this one must hold what matters of Playwright's.
+_UNWANTED_FEATURES = """
+    AimEnabled AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsUpgrades
+    HttpsFirstBalancedModeAutoEnable LensOverlay MediaRouter OptimizationHints PaintHolding Translate
+    RenderDocument ProactivelySwapBrowsingInstance SpareRendererForSitePerProcess
+    InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxFullPopup WebUIOmniboxPopup
+"""
 _FLAGS = (
     # The browser has no network of its own. What it asks for is handed to it, or it gets nothing.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -27,6 +34,9 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--blink-settings=imagesEnabled=false",
     "--disable-gpu",
+    # A tab serves one site and loads no frames, so it needs no new process for each page.
+    "--disable-site-isolation-trials",
+    f"--disable-features={','.join(_UNWANTED_FEATURES.split())}",
 )
 
 
@@ -42,8 +52,19 @@ class Tab:
     page: Page
     devtools: CDPSession
     frame_id: str
+    window_id: int
     renders: int = 0
     reusable: bool = False  # Its borrower says so, when the page has ended well.
+    is_shown: bool = True
+
+    async def show(self, is_shown: bool) -> None:
+        """Chromium paints a window even with no screen. A minimized one is cheap, but is slow to scroll."""
+        if is_shown != self.is_shown:
+            self.is_shown = is_shown
+            bounds = {"windowState": "normal" if is_shown else "minimized"}
+            await self.devtools.send(
+                "Browser.setWindowBounds", {"windowId": self.window_id, "bounds": bounds}
+            )
 
 
 class Chromium:
@@ -144,8 +165,9 @@ class Chromium:
         devtools = await context.new_cdp_session(page)
         await devtools.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
         await devtools.send("Fetch.enable")
+        window = await devtools.send("Browser.getWindowForTarget")
         frames = await devtools.send("Page.getFrameTree")
-        return Tab(site, page, devtools, frames["frameTree"]["frame"]["id"])
+        return Tab(site, page, devtools, frames["frameTree"]["frame"]["id"], window["windowId"])
 
     async def _take_back(self, tab: Tab | None) -> None:
         if tab and tab.reusable and tab.renders < _TAB_RENDERS:

@@ -1,6 +1,8 @@
 """Loads one page in a tab, and works its controls while they show new links."""
 
 import asyncio
+import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +14,8 @@ from shardcrawl.crawler.download.browser.traffic import MAX_REQUESTS, Traffic
 from shardcrawl.crawler.extract import Headers, PageKind, read
 from shardcrawl.crawler.extract.hard.controls import MORE, NEXT
 
+# A form was posted, and its answer is taking the page's place.
+_IS_LOADING = re.compile("context was destroyed|Cannot find (?:default execution )?context|target navigated")
 _CONTROLS_TRIED = 4  # A page may have a "More" in its menu, beside the one under its list.
 _SETTLE_ROUNDS = 20  # A page that polls its server is never quiet.
 
@@ -32,10 +36,15 @@ class Explorer:
         self._page_number = 1
 
     async def explore(self, url: str, presses: int) -> None:
+        await self._tab.show(False)
+        if "#" in url:  # From another route of the same page, the browser would load nothing.
+            await self._tab.page.goto("about:blank", wait_until="commit", timeout=0)
+        await self._allow_scripts(True)
         await self._tab.page.goto(url, wait_until="commit", timeout=0)
         await self._settle(patient=False)
         await self.look()
         if not self._shows_post(signed=True):
+            await self._tab.show(True)
             await self._settle(patient=True)
             await self.look()
         if presses and not (self._drawing.redirect or self._shows_post(signed=False)):
@@ -44,6 +53,12 @@ class Explorer:
             self._traffic.allow(0)
             self._on_step()
             self._drawing.links += map(str, await self._call("pressCards"))
+
+    async def retire(self) -> bool:
+        """Stop the page, which costs far less than leaving it. False if a worker of it may still run."""
+        await self._call("retire")
+        await self._allow_scripts(False)
+        return not self._tab.page.workers
 
     async def look(self) -> bool:
         """Take a snapshot. True if it shows a link that none before it did."""
@@ -107,14 +122,22 @@ class Explorer:
             if requests == self._traffic.requests:
                 return
 
+    async def _allow_scripts(self, allowed: bool) -> None:
+        await self._tab.devtools.send("Emulation.setScriptExecutionDisabled", {"value": not allowed})
+
     async def _call(self, name: str, *arguments: object) -> Any:
-        """Call a function of page.js."""
+        """Call a function of page.js. Playwright's `evaluate` would first load its own script into each page."""
+        call = f"__shardcrawl.{name}(...{json.dumps(arguments)})"
         while True:
             try:
-                return await self._tab.page.evaluate(
-                    "([name, values]) => __shardcrawl[name](...values)", [name, list(arguments)]
+                answer = await self._tab.devtools.send(
+                    "Runtime.evaluate", {"expression": call, "awaitPromise": True, "returnByValue": True}
                 )
             except Error as error:
-                if "context was destroyed" not in str(error):  # A form was posted, and its answer is loading.
+                if not _IS_LOADING.search(str(error)):
                     raise
                 await asyncio.sleep(0.01)
+                continue
+            if "exceptionDetails" in answer:
+                raise Error(answer["result"].get("description", "its page broke our script"))
+            return answer["result"].get("value")

@@ -188,5 +188,14 @@
     return [...targets];
   }
 
-  Object.defineProperty(window, "__shardcrawl", { value: Object.freeze({ quiet, snapshot, press, scroll, pressCards }) });
+  // Its end.
+
+  function retire() {
+    document.documentElement.replaceChildren();
+    for (let id = later(() => {}); id > 0; id--) cancel(id);
+    window.stop();
+  }
+
+  const calls = Object.freeze({ quiet, snapshot, press, scroll, pressCards, retire });
+  Object.defineProperty(window, "__shardcrawl", { value: calls });
 })();

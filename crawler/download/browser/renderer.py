@@ -109,8 +109,7 @@ class Renderer:
             try:
                 async with deadline:
                     await explorer.explore(request.url, request.meta[RENDER])
-                    await tab.page.goto("about:blank", wait_until="commit", timeout=0)
-                tab.reusable = True
+                    tab.reusable = await explorer.retire()
             except TimeoutError:
                 drawing.trouble = f"it was still busy after {self._step_s:g} s (RENDER_TIMEOUT)"
                 # It may only be waiting for one slow request.
