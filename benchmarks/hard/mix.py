@@ -1,4 +1,4 @@
-"""Generated blogs on loopback, of which the last is an app: an empty shell that draws each page from an API."""
+"""Generated blogs on loopback, of which the last is an empty shell that draws each page from an API."""
 
 import json
 from urllib.parse import unquote

@@ -1,11 +1,13 @@
 """Requests that the frontier does not hand out: a drawn page's own, and those of a single fetch.
 
 They keep the rules that it would: robots.txt, one request at a time to a host, and the delay between two.
+Under a lease, a request to another host than the lease's also takes a turn on the clock that all nodes share.
 """
 
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache, TTLCache
@@ -17,6 +19,7 @@ from w3lib.url import safe_url_string
 
 from shardcrawl.crawler.download.client import HttpClient
 from shardcrawl.crawler.download.limits import FORBIDDEN, TRUNCATE_AT, UNPACK, Skipped
+from shardcrawl.crawler.download.permit import current_permit
 from shardcrawl.crawler.download.proxies import ProxyMiddleware
 from shardcrawl.crawler.download.robots import ROBOTS_BYTES, Robots, agent_of, robots_text
 from shardcrawl.crawler.extract.urls import canonical
@@ -35,6 +38,7 @@ class Terms:
     delay_s: float
     named_site: str | None  # The `site_of` name of the one site that may have a private address.
     add_headers: Callable[[Request], None]  # It gives a request its user agent, secrets and proxy.
+    held_host: str = ""  # The `bare_host` whose turn the page's lease holds.
 
 
 @dataclass(slots=True)
@@ -100,8 +104,11 @@ class PacedClient:
         while (wait_s := host.ended_at + delay_s - time.monotonic()) > 0:
             await asyncio.sleep(wait_s + 0.001)
         allow_private = self._allow_private or site_of(request.url) == terms.named_site
+        permit = current_permit.get()
+        is_elsewhere = bare_host(request.url) != terms.held_host
         try:
-            return await self._client.fetch(request, allow_private=allow_private)
+            async with permit.turn(request.url) if permit and is_elsewhere else nullcontext():
+                return await self._client.fetch(request, allow_private=allow_private)
         finally:
             host.ended_at = time.monotonic()
 

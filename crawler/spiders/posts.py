@@ -17,7 +17,7 @@ from shardcrawl.crawler.extract.urls import canonical
 from shardcrawl.crawler.frontier.base import Kind
 from shardcrawl.crawler.node.hooks import Visited
 from shardcrawl.crawler.node.job import Job, current_job
-from shardcrawl.crawler.sites import Cause, State
+from shardcrawl.crawler.sites import State
 from shardcrawl.crawler.sites.evidence import Sample
 from shardcrawl.crawler.sites.ledger import Ledger
 from shardcrawl.crawler.spiders.following import (
@@ -33,7 +33,7 @@ from shardcrawl.crawler.spiders.following import (
 from shardcrawl.crawler.spiders.hard.rendering import NOW_DRAWN
 from shardcrawl.crawler.spiders.planned import SITEMAP_OF, PlannedSpider
 from shardcrawl.crawler.spiders.plans import Plan
-from shardcrawl.crawler.spiders.witness import PAGE, WALL, Witness, trouble_of, unix_time
+from shardcrawl.crawler.spiders.witness import PAGE, Witness, trouble_of, unix_time
 from shardcrawl.pipelines.errors import ShardcrawlError
 from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.pipelines.items import PageItem
@@ -162,9 +162,8 @@ class PostSpider(PlannedSpider):
             self._without_api(request, job)
             return
         request.meta[PAGE] = page
-        if self.rendering.lacks_browser(page, job.plan.rule):
-            request.meta[WALL] = Cause.NEEDS_BROWSER
-        job.kind = Kind.POST if page.kind is PageKind.POST else Kind.LISTING
+        if job.kind is None:
+            job.kind = Kind.POST if page.kind is PageKind.POST else Kind.LISTING
         self.node.counts.skip_all(page.skipped)
         if post := own_post(page):
             yield PageItem(

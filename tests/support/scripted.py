@@ -102,3 +102,11 @@ def hash_app(root, numbers, *, cards=False):
         f"{root}/api/{n}": as_json({"title": f"Post number {n}", "by": "Ann Lee", "text": text})
         for n in numbers
     }
+
+
+def path_app(numbers, api=""):
+    """The same app with real paths, `/post/N`, each of which gives the shell. `api` is its API's origin."""
+    pages = hash_app("", numbers)
+    code = pages["/app.js"].body.replace("location.hash", "location.pathname").replace("#/post", "/post")
+    pages["/app.js"] = script(code.replace("`/api", f"`{api}/api"))
+    return pages | {f"/post/{n}": pages["/"] for n in numbers}

@@ -126,7 +126,7 @@ class Explorer:
         await self._tab.devtools.send("Emulation.setScriptExecutionDisabled", {"value": not allowed})
 
     async def _call(self, name: str, *arguments: object) -> Any:
-        """Call a function of page.js. Playwright's `evaluate` would first load its own script into each page."""
+        """Call a function of page.js. Playwright's `evaluate` would load a script of its own first."""
         call = f"__shardcrawl.{name}(...{json.dumps(arguments)})"
         while True:
             try:

@@ -17,7 +17,7 @@ from shardcrawl.crawler.download.browser.explorer import Explorer
 from shardcrawl.crawler.download.browser.traffic import Traffic
 from shardcrawl.crawler.download.paced import PacedClient, Terms
 from shardcrawl.pipelines.config import Config
-from shardcrawl.pipelines.hosts import origin_of, site_of
+from shardcrawl.pipelines.hosts import bare_host, origin_of, site_of
 
 _SCRIPT_BYTES = 64 * 1024 * 1024
 _SCRIPT_TTL_S = 3600
@@ -50,7 +50,9 @@ class Renderer:
         """
         drawing = Drawing(trouble=self._start_error)
         site = site_of(request.url)
-        terms = Terms(delay_s, site if named else None, partial(_add_headers_of, request))
+        terms = Terms(
+            delay_s, site if named else None, partial(_add_headers_of, request), bare_host(request.url)
+        )
         began_at, refusal = time.monotonic(), None
         try:
             if not self._start_error:

@@ -162,10 +162,11 @@ class Traffic:
         return response
 
     def _failed(self, url: str, cause: str) -> None:
-        """A stranger's widget often fails, and is no reason to draw the page again."""
+        """A stranger's widget often fails, and is no trouble unless the page then draws nothing."""
         self._drawing.missing = f"{_shown(url)} failed ({cause})"
+        self._drawing.worth_retry = True
         if f".{site_of(url)}".endswith(f".{self._site}"):
-            self._drawing.trouble, self._drawing.worth_retry = self._drawing.missing, True
+            self._drawing.trouble = self._drawing.missing
 
 
 def _shown(url: str) -> str:

@@ -14,9 +14,12 @@ from shardcrawl.crawler.download.pages import Reader, wants_browser
 from shardcrawl.crawler.extract import Page, PageKind
 from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import path_and_query
+from shardcrawl.crawler.frontier.base import Kind
 from shardcrawl.crawler.frontier.notes import RENDERS, Renders
 from shardcrawl.crawler.node.job import Job
 from shardcrawl.crawler.node.node import Node
+from shardcrawl.crawler.sites import Cause
+from shardcrawl.crawler.spiders.witness import WALL
 from shardcrawl.pipelines.hosts import site_of
 from shardcrawl.pipelines.words import plural
 
@@ -76,11 +79,6 @@ class Rendering:
         for key in (RENDER, DRAWING, _TRY, _TOP_ONLY):
             request.meta.pop(key, None)
 
-    def lacks_browser(self, page: Page, rule: SiteRule | None) -> bool:
-        """Whether a page that `read` gave is empty because this node has no browser."""
-        is_empty = page.is_shell and bool(page.scripted)
-        return is_empty and self._mode_for(rule) != "never" and bool(self._to_install)
-
     async def read(self, response: Response, job: Job, reader: Reader) -> Page | None:
         """The page, as the browser drew it if it did. None if it goes back to the queue for a browser."""
         plain = reader.plain(response.body)
@@ -91,17 +89,24 @@ class Rendering:
             plain.scripted = ""
         if response.status != 200 or may_be_sitemap(response.url) or not wants_browser(plain, mode):
             return plain
-        if mode == "never":
-            self._node.counts.skip("needs a browser")
-        elif self._to_install:
-            self._node.counts.skip("needs a browser")
-            self._undrawn[site_of(response.url)] = None
-        elif RENDER not in response.meta:
+        if mode == "never" or self._to_install:
+            self._go_without(plain, response, job, is_wanted=mode != "never")
+        elif _TRY not in response.meta:
             key = _note_key(plain, response.url)
             if is_worth_a_try(await self._node.call(lambda frontier: RENDERS.get(frontier, key))):
                 job.fetch_again = NOW_DRAWN
                 return None
+            self._node.counts.skip("a browser found nothing on such pages")
         return plain
+
+    def _go_without(self, plain: Page, response: Response, job: Job, *, is_wanted: bool) -> None:
+        self._node.counts.skip("needs a browser")
+        if plain.kind is not PageKind.POST:
+            job.kind = Kind.FAILED  # The next run may have one.
+        if is_wanted:
+            self._undrawn[site_of(response.url)] = None
+            if plain.is_shell and not plain.items:
+                response.meta[WALL] = Cause.NEEDS_BROWSER
 
     def advice(self) -> list[str]:
         lines = list(self._troubles.values())
@@ -123,16 +128,17 @@ class Rendering:
     ) -> Page | None:
         self._node.counts.add("rendered")
         page = reader.drawn(drawing) or plain
-        found_more = _finds_more(page, plain)
+        found_more = _finds_more(page, plain, site_of(response.url))
         tries = response.meta.get(_TRY, 1)
         has_post = page.kind is PageKind.POST and bool(page.authors)
-        if drawing.worth_retry and not has_post and tries < _MOST_TRIES:
+        trouble = drawing.trouble or ("" if found_more or not plain.is_shell else drawing.missing)
+        if trouble and drawing.worth_retry and not has_post and tries < _MOST_TRIES:
             job.fetch_again = {_TRY: tries + 1}
             return None
-        trouble = drawing.trouble or ("" if found_more or not plain.is_shell else drawing.missing)
         if drawing.goes_on:
             trouble = "its list goes on past RENDER_MAX_PRESSES or DOWNLOAD_MAXSIZE"
         if trouble and not has_post:
+            job.kind = Kind.FAILED
             self._node.counts.error("not fully drawn")
             if len(self._troubles) < _SITES_NAMED:
                 self._troubles.setdefault(
@@ -156,5 +162,7 @@ def _note_key(plain: Page, url: str) -> str:
     return f"{'shell' if plain.is_shell else 'controls'}:{shape_of(url)}"
 
 
-def _finds_more(page: Page, plain: Page) -> bool:
-    return page.items != plain.items or not set(page.links) <= set(plain.links)
+def _finds_more(page: Page, plain: Page, site: str) -> bool:
+    """The links that a widget adds lead to other sites."""
+    added = set(page.links).difference(plain.links)
+    return page.items != plain.items or bool(page.redirect) or any(site in site_of(link) for link in added)
