@@ -17,7 +17,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tests.support.cli import ROOT, Cli
-from tests.support.crawl import crawl, rows
+from tests.support.crawl import rows, start_crawl
 from tests.support.site import Reply, Site
 
 PACKAGES = (
@@ -130,7 +130,7 @@ def check(engine: str, cache: Path) -> bool:
     # Hexo's default theme names the blog's owner, and no author of a post.
     wanted = sorted((post["title"], "Ann Lee" if engine == "hexo" else post["author"]) for post in POSTS)
     with serve(built(engine, cache)) as site, tempfile.TemporaryDirectory() as folder, Cli(folder) as cli:
-        log = crawl(cli, site.url()).stderr
+        log = start_crawl(cli, site.url()).wait(900).stderr
         stored = rows(cli)
     is_exact = sorted((row.title, row.author) for row in stored) == wanted
     is_exact = is_exact and len({row.url for row in stored}) == len(POSTS)

@@ -32,6 +32,8 @@ NEXT = re.compile(
 )
 
 _SURELY_MORE = re.compile(f"{_LOAD_MORE}|^(?:go to )?next page|^下一?[页頁]", re.IGNORECASE)
+_OTHER_PAGE = re.compile(r"2$|older |[«‹< ]*(?:上一?[页頁]|prev(?:ious)? page)", re.IGNORECASE)
+_ONE_PAGE = re.compile(r"共\s*1\s*[页頁]|\b1\s*(?:/|of)\s*1(?!\d)")
 _NAMED_MORE = re.compile(r"load[-_]?more", re.IGNORECASE)
 _CONTROLS = "button, input[type=button], input[type=submit], select, [onclick], [class*=more], [class*=pag] *"
 _WORDS_OF_CONTROLS = ("更多", "下一页", "下页", "oad more", "oad More", "ext page")
@@ -61,12 +63,15 @@ def longer_list(document: Document, html: str) -> str:
     if any("next" in words for words, _, _ in document.relations) or any(map(_turns_page, anchors)):
         return ""
     controls = _controls(document, html, anchors)
-    return _pager_sign(controls) or _rows_sign(controls) or _script_sign(document, html)
+    if has_scripts(document):
+        return _pager_sign(controls) or _rows_sign(controls) or _script_sign(document, html)
+    controls = [(node, label) for node, label in controls if _works_alone(node)]
+    return _pager_sign(controls) or _rows_sign(controls)
 
 
 def _turns_page(anchor: LexborNode) -> bool:
     label = _label(anchor)
-    is_pagers = label == "2" or NEXT.search(label) or label.lower().startswith("older ")
+    is_pagers = NEXT.search(label) or _OTHER_PAGE.match(label)
     return bool(is_pagers) and _leads_away(anchor)
 
 
@@ -77,6 +82,12 @@ def _controls(document: Document, html: str, anchors: list[LexborNode]) -> list[
     nodes += [anchor for anchor in anchors if not _leads_away(anchor)][-_MAX_NODES:]
     distinct = {node.mem_id: node for node in nodes if node.tag not in ("script", "style", "title")}
     return [(node, _label(node)) for node in distinct.values()]
+
+
+def _works_alone(node: LexborNode) -> bool:
+    """Whether it does anything on a page that has no script."""
+    in_form = any(each.tag == "form" for each in _ancestry(node))
+    return in_form or "onclick" in node.attrs or "(" in (node.attrs.get("href") or "").replace("void(", "")
 
 
 def _pager_sign(controls: list[tuple[LexborNode, str]]) -> str:
@@ -112,8 +123,6 @@ def _rows_sign(controls: list[tuple[LexborNode, str]]) -> str:
 
 
 def _script_sign(document: Document, html: str) -> str:
-    if not has_scripts(document):
-        return ""
     scripts = list(short_scripts(html))
     if any(map(_DRAWS_PAGER.search, scripts)):
         return "a script draws its pager"
@@ -158,6 +167,8 @@ def _is_script_control(node: LexborNode) -> bool:
     if any(each.tag in ("aside", "header") or _NO_PAGER.search(names_of(each)) for each in around):
         return False
     if "disabled" in node.attrs or "disabled" in " ".join(map(names_of, around[:2])):
+        return False
+    if node.parent and _ONE_PAGE.search(_label(node.parent)):
         return False
     anchors = [each for each in around if each.tag == "a"] + node.css("a")
     return not any(map(_leads_away, anchors))

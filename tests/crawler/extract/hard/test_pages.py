@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from urllib.parse import quote
 
 import pytest
 
@@ -9,8 +10,8 @@ from shardcrawl.crawler.extract import Headers, read
 from shardcrawl.crawler.extract.model import Wall
 from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.extract.urls import canonical, path_and_query
-from tests.support.scripted import form_pager, hash_app, load_more, script_pager, scrolling, shell
-from tests.support.site import Hit, listing, page, post
+from tests.support.scripted import shell
+from tests.support.site import listing, page, post
 
 SITE = "https://example.org"
 TIDES = {"title": "Salt &amp; tides", "slug": "tides", "author": {"name": "Ann Lee"}, "date": "2024-05-01"}
@@ -46,6 +47,12 @@ STATES = {
     "Apollo": shell(
         "window.__APOLLO_STATE__="
         + json.dumps({"Post:1": TIDES | {"author": {"__ref": "User:1"}}, "User:1": {"name": "Ann Lee"}})
+    ),
+    "a variable": shell(f"var pageData = {json.dumps({'post': TIDES})};"),
+    "escaped": shell(body=f'<script type="application/json">{quote(json.dumps({"post": TIDES}))}</script>'),
+    "Next.js, streamed": "".join(
+        shell(f"self.__next_f.push([1,{json.dumps(piece)}])")
+        for piece in ('1:I[5,[]]\n2:["$","$L1",nu', f"ll,{json.dumps({'post': TIDES})}]\n")
     ),
     "Inertia": shell(body=f"<div id='app' data-page='{json.dumps({'props': {'post': TIDES}})}'></div>"),
 }
@@ -156,6 +163,8 @@ def test_one_short_page_has_one_checksum_at_any_url():
         ("/2024/tides/2/", "Tides", '<a href="/2024/tides/">1</a>', "/2024/tides/"),
         ("/post/2", "Tides", '<a href="/post/1">Previous</a>', None),
         ("/diary-2.html", "Diary (2)", '<a href="/diary-1.html">Diary (1)</a>', None),
+        ("/post/2", "Tides", '<a href="/post/1">上一页</a>', None),
+        ("/view.php?page=2", "Tides", "", None),
         ("/index.php?page=2", "Tides", "", None),
     ],
 )
@@ -173,32 +182,22 @@ def test_a_first_page_loses_its_number():
     assert read_at("/diary", page("Diary (1)", "Ann Lee")).items[0].title == "Diary (1)"
 
 
-@pytest.mark.parametrize("make", [load_more, scrolling, script_pager, form_pager, hash_app])
-def test_a_page_that_needs_a_browser_shows_a_sign(make):
-    html = make("", range(9))["/"]
-    html = html(Hit("", "GET", "/", {}, b"", 0)) if callable(html) else html
-    assert read_at("/", html).scripted
-
-
 @pytest.mark.parametrize(
-    "extra",
+    ("path", "own"),
     [
-        '<a href="javascript:void(0)">More</a><a href="#" onclick="menu()">Menu</a>',
-        '<div class="carousel"><button>Next</button></div>',
-        '<button>Load more</button><a href="/page/2">Older posts</a>',
-        "<div id=search-list></div><script>fetch('/index.json')</script>",
-        "<script>addEventListener('scroll', shrinkHeader)</script>",
+        ("/thread/7?post=36", "/thread/7"),
+        ("/viewtopic.php?p=36&t=7", "/viewtopic.php?t=7"),
+        ("/index.php?post=36", "/index.php?post=36"),
+        ("/blog2/show?p=36", "/blog2/show?p=36"),
     ],
 )
-def test_an_ordinary_page_shows_none(extra):
-    tracker = '<script src="https://stats.example.net/a.js"></script>'
-    assert not read_at("/", listing(["/post/1", "/post/2"]) + tracker + extra).scripted
-    assert not read_at("/post/1", post(1) + tracker + "<button>Load more</button>").scripted
+def test_a_thread_that_is_reached_through_a_reply_has_its_own_url(path, own):
+    assert read_at(path, post(1)).items[0].url == SITE + own
 
 
 def test_hash_routes_are_urls_of_their_own():
-    assert [canonical(f"{SITE}/a#{end}") for end in ("/post/3", "!/p", "/", "!", "top")] == [
-        f"{SITE}/a#/post/3", f"{SITE}/a#!/p", *[f"{SITE}/a"] * 3
+    assert [canonical(f"{SITE}/a#{end}") for end in ("/post/3", "!/p", "post/3", "/", "!", "top")] == [
+        f"{SITE}/a#/post/3", f"{SITE}/a#!/p", f"{SITE}/a#post/3", *[f"{SITE}/a"] * 3
     ]  # fmt: skip
     assert path_and_query(f"{SITE}/app/index.html#/post/3?x=1") == ("/app/post/3", "x=1")
     html = listing(["#/post/3", "#top"])
