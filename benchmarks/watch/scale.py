@@ -11,6 +11,7 @@ import argparse
 import os
 import tempfile
 import time
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -47,14 +48,18 @@ def copy_first_site(database, interval_s):
     (memory,) = database.query("SELECT memory FROM site_memories WHERE site = 's0.test'")[0]
     keys = [key for (key,) in database.query("SELECT site FROM sites")]
     saving = database.upsert_sql("site_memories", ["site"], replace=["memory"])
-    database.executemany(saving, ((key, memory.replace("s0.test", key)) for key in keys))
+    text = zlib.decompress(memory)
+    copies = ((key, zlib.compress(text.replace(b"s0.test", key.encode()), level=1)) for key in keys)
+    with database.transaction():
+        database.executemany(saving, copies)
     (appetite,) = database.query("SELECT appetite FROM sites WHERE site = 's0.test'")[0]
     database.execute("UPDATE site_lock SET interval_s = ?", [interval_s])
     now = time.time()
-    database.executemany(
-        "UPDATE sites SET appetite = ?, polled_at = ?, due_at = ? WHERE site = ?",
-        ((appetite, now, now + interval_s * index / len(keys), key) for index, key in enumerate(keys)),
-    )
+    with database.transaction():
+        database.executemany(
+            "UPDATE sites SET appetite = ?, polled_at = ?, due_at = ? WHERE site = ?",
+            ((appetite, now, now + interval_s * index / len(keys), key) for index, key in enumerate(keys)),
+        )
 
 
 def measure_watch(cli, web, count, options):

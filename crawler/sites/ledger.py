@@ -200,9 +200,9 @@ class Ledger:
         if not sites:
             return {}
         reading = f"SELECT site, memory FROM site_memories WHERE site IN ({places(list(sites))})"
-        texts: dict[str, str] = dict(self._database.query(reading, list(sites)))
+        packed: dict[str, bytes] = dict(self._database.query(reading, list(sites)))
         return {
-            key: (site, Memory.from_json(texts[key]) if key in texts else Memory())
+            key: (site, Memory.unpack(packed[key]) if key in packed else Memory())
             for key, site in sites.items()
         }
 
@@ -213,9 +213,7 @@ class Ledger:
             loaded = self._load(keys)
             yield loaded
             saving = self._database.upsert_sql("site_memories", ["site"], replace=["memory"])
-            self._database.executemany(
-                saving, [(key, memory.to_json()) for key, (_, memory) in loaded.items()]
-            )
+            self._database.executemany(saving, [(key, memory.pack()) for key, (_, memory) in loaded.items()])
             self._database.executemany(
                 "UPDATE sites SET cause = ?, detail = ?, since = ?, found_feed = ?, posted_at = ?, "
                 "posts = ?, delay_s = ?, appetite = ? WHERE site = ?",

@@ -202,7 +202,7 @@ class Sites:
 
     def history(self, key: str) -> History:
         found = self._query("SELECT memory FROM site_memories WHERE site = ?", [key])
-        return (Memory.from_json(found[0][0]) if found else Memory()).history()
+        return (Memory.unpack(found[0][0]) if found else Memory()).history()
 
     def summary(self) -> Summary:
         late = self.clock() - _OVERDUE_S

@@ -1,6 +1,7 @@
 """What polls have taught of one site, as it is stored."""
 
 import json
+import zlib
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -60,16 +61,16 @@ class Memory:
     log: list[tuple[float, str, str, int]] = field(default_factory=list)  # As in `Poll`, oldest first.
 
     @classmethod
-    def from_json(cls, text: str) -> "Memory":
-        values = json.loads(text)
+    def unpack(cls, packed: bytes) -> "Memory":
+        values = json.loads(zlib.decompress(packed))
         values["evidence"] = Evidence(**values["evidence"])
         values["sources"] = [Source(**source) for source in values["sources"]]
         if pace := values["pace"]:
             values["pace"] = Pace(**pace | {"rhythm": Rhythm(**pace["rhythm"])})
         return cls(**values)
 
-    def to_json(self) -> str:
-        return json.dumps(self, default=_as_dict, separators=(",", ":"))
+    def pack(self) -> bytes:
+        return zlib.compress(json.dumps(self, default=_as_dict, separators=(",", ":")).encode(), level=1)
 
     def usable_sources(self) -> list[Source]:
         return [source for source in self.sources if source.rests_until <= self.poll]

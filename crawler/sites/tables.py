@@ -2,7 +2,7 @@
 
 sites          One row a site: what the user gave, its health, and when it is due.
 site_groups    Which groups a site is in.
-site_memories  What polls have taught of a site: a `Memory` as JSON.
+site_memories  What polls have taught of a site: a `Memory` as JSON, compressed by zlib.
 site_errands   Pages to queue later: revisits of young posts, and the backlog of a paused site.
 site_lock      One row, with the budget that the due times were planned for. Every writer locks it first.
 """
@@ -41,7 +41,7 @@ def _first_tables(database: Database) -> None:
         f"name VARCHAR(60) NOT NULL, {key}, PRIMARY KEY (name, site)",
         {"site_groups_site": "site"},
     )
-    create("site_memories", f"{key} PRIMARY KEY, memory MEDIUMTEXT NOT NULL", {})
+    create("site_memories", f"{key} PRIMARY KEY, memory MEDIUMBLOB NOT NULL", {})
     create(
         "site_errands",
         f"id BIGINT NOT NULL PRIMARY KEY, {key}, due_at DOUBLE, task MEDIUMTEXT NOT NULL",
