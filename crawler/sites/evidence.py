@@ -86,6 +86,10 @@ class Evidence:
             self.unread_streak += 1
             self.example = sample.url
 
+    def forget_misreading(self) -> None:
+        self.unsigned_streak = self.unread_streak = self.title_streak = 0
+        self.is_barren = False
+
     def saw_post_at(self, moment: float) -> None:
         self.posted_at = max(self.posted_at or moment, moment)
 

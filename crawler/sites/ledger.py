@@ -90,10 +90,10 @@ class Ledger:
             now = self.sites.clock()
             for key, answer in answers:
                 site, memory = loaded.get(key) or (None, Memory())
-                if site is None or memory.step != answer.order.step:
+                polling = site and Polling(site, memory, epoch, now)
+                if polling is None or memory.step != answer.order.step:
                     outcomes.append(Recorded(None, None))
                     continue
-                polling = Polling(site, memory, epoch, now)
                 outcomes.append(Recorded(polling.take(answer), polling.order()))
                 gap_s = grace_s if outcomes[-1].next_order else polling.finish(planner)
                 due_times.append([now, now + max(gap_s, answer.least_gap_s), key])

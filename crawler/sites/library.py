@@ -103,8 +103,9 @@ class Sites:
         return self._change(keys, "DELETE FROM site_groups WHERE name = ? AND", values=[group])
 
     def set_rule(self, key: str, rule: SiteRule | None) -> None:
+        """A watched site is polled at once, and those of its pages that gave no post are read again."""
         text = rule.to_json() if rule else ""
-        if not self._change([key], "UPDATE sites SET rule = ? WHERE", values=[text]):
+        if not self._change([key], f"UPDATE sites SET rule = ?, due_at = {NOW} WHERE", values=[text]):
             raise _not_listed(key)
 
     # Look-ups.
@@ -235,7 +236,7 @@ class Sites:
 
     def _add(self, batch: list[NewSite], trusted: bool) -> int:
         known = self.by_keys({key_of(url) for new in batch for url in (new.url, new.feed) if url})
-        saved = set(known)
+        saved = dict(known)
         changed: dict[str, Site] = {}
         memberships = []
         count = 0
@@ -252,6 +253,8 @@ class Sites:
         rows.insert(self.database, [site for key, site in changed.items() if key not in saved])
         rows.update(self.database, [site for key, site in changed.items() if key in saved])
         self._join(memberships)
+        retaught = [[key] for key, site in saved.items() if known[key].rule_json != site.rule_json]
+        self.database.executemany(f"UPDATE sites SET due_at = {NOW} WHERE site = ?", retaught)
         return count
 
     def _join(self, memberships: list[tuple[str, str]]) -> None:

@@ -52,6 +52,7 @@ class Memory:
     explored: str = ""  # The epoch of the frontier in which its archive was queued,
     explored_in: int = 0  # the last poll that did so,
     explored_at: float = 0.0  # and its time.
+    rule: int = 0  # A digest of the rule by which its sources were read.
     moved_to: str = ""
     newest: list[int] = field(default_factory=list)  # The latest links that are known to be posts.
     missed: list[int] = field(default_factory=list)  # Posts that only a second source showed.
@@ -71,6 +72,13 @@ class Memory:
 
     def pack(self) -> bytes:
         return zlib.compress(json.dumps(self, default=_as_dict, separators=(",", ":")).encode(), level=1)
+
+    def start_over(self) -> None:
+        """Under a new rule, pages that gave no post may give one. So each source is read anew."""
+        self.sources = [Source(source.url, source.rank) for source in self.sources]
+        self.explored, self.missed = "", []
+        self.step += 1  # A request that is under way no longer counts.
+        self.evidence.forget_misreading()
 
     def usable_sources(self) -> list[Source]:
         return [source for source in self.sources if source.rests_until <= self.poll]

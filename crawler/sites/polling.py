@@ -71,6 +71,9 @@ class Polling:
         self._epoch = epoch
         self._now = now
         self._starts = site.rule.start
+        if memory.rule != digest(site.rule_json):
+            memory.rule = digest(site.rule_json)
+            memory.start_over()
         self._add_sources([(site.feed, Rank.FEED)] if site.feed else [])
         self._add_sources([(url, Rank.LISTING) for url in self._starts])
         for source in memory.sources:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from shardcrawl.crawler.extract.rules import SiteRule
 from shardcrawl.crawler.sites import NewSite, Sites, State
 from shardcrawl.pipelines.store import open_store
 from tests.support.blogs import Blog, by_host
@@ -169,6 +170,18 @@ def test_health_follows_the_evidence_and_recovers(cli, sites):
         once(cli, sites, web)
     assert states(sites) == [State.FINE] * 5 + [State.MOVED, State.FINE, State.MISREAD]
     assert stored(cli, *(blog.titles() for blog in blogs if blog is not moved))
+
+
+def test_a_new_rule_reads_the_pages_that_gave_no_post(cli, sites):
+    words = ["Salt", "Tide"]
+    pages = {f"/{word}": f"<title>Bare</title><div class=big>{word}</div>" for word in words}
+    with Site(pages | {"/": listing(pages)}) as web:
+        add_all(sites, web)
+        once(cli, sites, web)
+        assert states(sites) == [State.NO_POSTS]
+        sites.add([NewSite.at(web.url(), rule=SiteRule([web.url()], title="div.big"))])
+        cli.run("crawl", "watch", "-a", "once=1")
+    assert (titles(cli), states(sites)) == (words, [State.FINE])
 
 
 def test_a_new_post_passes_the_archive_and_a_pause_loses_none_of_it(cli, sites):
