@@ -28,7 +28,7 @@ _SILENT_INTERVALS = 300  # or this many budget intervals if that is less.
 _LONG_SILENT_S = 90 * DAY_S
 
 
-@dataclass(slots=True)
+@dataclass
 class Order:
     """It travels in the task, so a step that is repeated after a kill follows the same links again."""
 

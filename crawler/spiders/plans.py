@@ -93,16 +93,17 @@ class Plans:
 
     async def share(self, plans: Iterable[tuple[Plan, str]]) -> None:
         """Each plan comes with the `site_of` name of a host that it starts on."""
-        stored, by_site, by_host = {}, {}, {}
+        shared, by_site, by_host = {}, {}, {}
         for plan, host in plans:
-            stored[plan.id] = plan.stored
+            shared[plan.id] = plan
             site = plan.site_name(host)
             by_site[site] = notes.PlanId(plan.id)
             if site != host:
                 by_host[host] = notes.PlanId(plan.id)
 
         def write(frontier: Frontier) -> None:
-            notes.PLAN.put_many(frontier, stored)
+            self._by_id.update(shared)
+            notes.PLAN.put_many(frontier, {plan_id: plan.stored for plan_id, plan in shared.items()})
             notes.SITE_PLAN.put_many(frontier, by_site)
             notes.HOST_PLAN.put_many(frontier, by_host)
 

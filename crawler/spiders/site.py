@@ -24,6 +24,7 @@ from shardcrawl.crawler.spiders.starting import Opening, Starter, fresh_priority
 from shardcrawl.pipelines.dedup import DedupPipeline
 from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
 from shardcrawl.pipelines.hosts import site_of
+from shardcrawl.pipelines.store.database import chunks
 from shardcrawl.pipelines.words import plural
 
 _MAX_START_MOVES = 5
@@ -51,6 +52,8 @@ class SiteSpider(PostSpider):
         self.keep_all = arguments.keeps_all(keep)
         self._start_count = sum(len(rule.start) for rule in (*self._rules, self._bare) if rule)
         self._unmatched: dict[str, set[str]] = {}  # By the rule's first start URL.
+        # The sites that the frontier knows to have had posts. An older release left no health behind.
+        self._fruitful: set[str] = set()
 
     @cached_property
     def uses_store(self) -> bool:
@@ -73,12 +76,20 @@ class SiteSpider(PostSpider):
                 raise ConfigError(
                     "No start URL. Give one with -a start=URL, or set REDIS_URL or WORKER=1 to wait for work."
                 )
-            if self._start_count >= _MANY_STARTS:
-                self.logger.info("Queueing %s.", plural(self._start_count, "start URL"))
+            many = plural(self._start_count, "start URL") if self._start_count > _MANY_STARTS else ""
+            if many:
+                self.logger.info("Queueing %s.", many)
             with node.holding_off():
-                if openings := await self._starter.openings(self._bare):
-                    await self._start(openings)
-                spare = await node.starts.announce()
+                if self._start_count:
+                    status = await node.call(lambda frontier: frontier.status(_MANY_STARTS))
+                    self._fruitful = {site.site for site in status.sites if site.last_item_at}
+                batches = chunks(await self._starter.openings(self._bare), _MANY_STARTS)
+                if first := next(batches, None):
+                    await self._start(first)
+                spare = await node.starts.announce(many)
+            # The first sites are crawled while the rest of a long list is queued.
+            for batch in batches:
+                await self._start(batch)
         except ShardcrawlError as error:
             node.fail(error)
             return
@@ -98,10 +109,7 @@ class SiteSpider(PostSpider):
             homes = {_home(plan, request.url) for plan, request in openings}
             first_time = await self.store_thread.on_sites(lambda sites: Ledger(sites).enlist(homes))
         if first_time and not self.node.standing:
-            # The frontier remembers crawls that an older release made, which left no health behind.
-            status = await self.node.call(lambda frontier: frontier.status(_MANY_STARTS))
-            fruitful = {site.site for site in status.sites if site.last_item_at}
-            first_time = {key for key in first_time if fruitful.isdisjoint((key, site_of(f"//{key}")))}
+            first_time = {key for key in first_time if self._fruitful.isdisjoint((key, site_of(f"//{key}")))}
             self.without_posts.update(first_time)
         await self._starter.start(openings, first_time, moves)
 

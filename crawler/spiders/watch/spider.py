@@ -220,7 +220,9 @@ class WatchSpider(PostSpider):
                 self.witness.saw(site.key, sample._replace(is_start=True))
             return
         if not answer.trouble and answer.window is None and visited.status != 304:
-            return  # It redirects, and the next hop carries the order.
+            if job.links:
+                return  # It redirects, and the next hop carries the order.
+            answer.trouble = Trouble(Cause.NOTHING_FOUND, lasting=True)
         if job.items:
             self.witness.saw(site.key, Sample(request.url, posts=job.items))
         reasons = request.meta.get("redirect_reasons")

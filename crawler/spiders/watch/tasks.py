@@ -1,7 +1,7 @@
 """The tasks of the `watch` spider: their meta keys, and who goes first."""
 
 import json
-from dataclasses import asdict
+from typing import Any
 
 from scrapy import Spider
 
@@ -11,7 +11,7 @@ from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.sites import Site
 from shardcrawl.crawler.sites.ledger import Errand
 from shardcrawl.crawler.sites.polling import Order
-from shardcrawl.crawler.spiders.following import task_for
+from shardcrawl.crawler.spiders.following import GUESS, task_for
 
 ORDER = "o"  # The task is a step of a poll.
 FOUND_BY = "s"  # The URL of the source whose poll showed this link.
@@ -32,7 +32,10 @@ def poll_task(site: Site, order: Order, spider: Spider) -> Task:
         request = NextRequest(order.target, site.rule.method, site.rule.body)
     # Each step has a fingerprint of its own: the next may be queued before this one is acked.
     identity = fingerprint(f"poll {order.step} {site.key}")
-    return task_for(request, {ORDER: asdict(order)}, spider, POLL)._replace(fingerprint=identity, again=True)
+    meta: dict[str, Any] = {ORDER: vars(order)}
+    if order.known is None and not order.is_named:
+        meta[GUESS] = 1  # A source that was found may not exist, and what is shown in its place is no post.
+    return task_for(request, meta, spider, POLL)._replace(fingerprint=identity, again=True)
 
 
 def as_errand(site: str, task: Task, due_at: float | None, number: int = 0) -> Errand:
