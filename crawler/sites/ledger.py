@@ -90,7 +90,7 @@ class Ledger:
             now = self.sites.clock()
             for key, answer in answers:
                 site, memory = loaded.get(key) or (None, Memory())
-                polling = site and Polling(site, memory, epoch, now)
+                polling = Polling(site, memory, epoch, now) if site else None
                 if polling is None or memory.step != answer.order.step:
                     outcomes.append(Recorded(None, None))
                     continue
