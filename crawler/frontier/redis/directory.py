@@ -92,6 +92,11 @@ class ClusterDirectory(Directory):
         self._informants = {seed: place.connection(seed, **_IMPATIENT) for seed in group.seeds}
         self._ranges: list[tuple[range, Primary]] = []
 
+    def doubt(self) -> None:
+        """The server that was asked may be the one that is behind the times."""
+        super().doubt()
+        self._ask_last(next(iter(self._informants)))
+
     def find(self, tag: str) -> Primary:
         slot = partitions.slot_of(tag)
         for slots, primary in self._ranges:
@@ -110,8 +115,11 @@ class ClusterDirectory(Directory):
             except exceptions.AuthenticationError:
                 raise
             except (exceptions.ConnectionError, exceptions.TimeoutError):
-                self._informants[address] = self._informants.pop(address)  # Next time it is asked last.
+                self._ask_last(address)
         raise exceptions.ConnectionError("no server of the cluster answers")
+
+    def _ask_last(self, address: Address) -> None:
+        self._informants[address] = self._informants.pop(address)
 
     def _read_slots(self, address: Address) -> None:
         connection = self._informants[address]
