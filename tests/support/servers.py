@@ -179,6 +179,7 @@ class MysqlServer(Server):
             database=database,
             charset="utf8mb4",
             autocommit=True,
+            ssl_disabled=True,  # Or the driver spends 30 ms on loading the system's certificates.
         )
 
     def query(self, sql, values=None, database=None):

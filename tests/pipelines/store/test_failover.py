@@ -24,6 +24,8 @@ def pair():
 def run():
     with asyncio.Runner() as runner:
         yield runner.run
+        for flushing in asyncio.all_tasks(runner.get_loop()):
+            runner.get_loop().run_until_complete(flushing)
 
 
 def committer_of(store):

@@ -98,10 +98,10 @@ def test_a_kill_after_any_write_loses_nothing(store, connect, target, store_url,
     def killed_after(writes, destination):
         left = writes
 
-        def run_until_killed(database, statements):
+        def run_until_killed(database, statements, repeatable):
             nonlocal left
             if left:
-                run(database, statements)
+                run(database, statements, repeatable)
                 left -= not statements[-1].startswith((b"SELECT", b"SHOW"))
             if not left:
                 raise Killed
