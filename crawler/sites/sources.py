@@ -107,7 +107,7 @@ def discover(url: str, page: Page, rule: SiteRule, sitemaps: Sequence[str]) -> l
         return []
     own_links = [link for link in page.links if rule.refusal(link, follow=False) is None]
     feeds = page.feeds or [link for link in own_links if _FEED_LINK.search(link)]
-    maps = list(filter(None, map(canonical, sitemaps)))
+    maps = list(filter(None, (canonical(href, url) for href in sitemaps)))
     found = [(link, Rank.FEED) for link in feeds[:2]]
     found += [(link, Rank.NEWS_SITEMAP) for link in maps if "news" in path_and_query(link)[0].lower()][:1]
     if not found:

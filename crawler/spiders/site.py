@@ -68,7 +68,7 @@ class SiteSpider(PostSpider):
     async def start(self) -> AsyncIterator[Any]:
         node = self.node
         try:
-            _ = self.limits, self.follower  # A bad setting is refused before anything is queued.
+            _ = self.limits, self.follower, self.rendering  # A bad setting is refused at once.
             if uses_redis(self.config) and (node.standing or not self._start_count):
                 node.standing = True
                 node.listen()

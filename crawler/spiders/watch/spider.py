@@ -71,7 +71,7 @@ class WatchSpider(PostSpider):
     async def start(self) -> AsyncIterator[Any]:
         node = self.node
         try:
-            _ = self.limits, self.follower, self._revisits  # A bad setting is refused before any poll.
+            _ = self.limits, self.follower, self.rendering, self._revisits  # Refuses a bad setting at once.
             node.standing = not self._once
             count = await self._dispatcher.begin(once=self._once)
             if self._once and not await self.store_thread.on_sites(lambda sites: count or sites.count()):
