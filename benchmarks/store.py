@@ -229,7 +229,7 @@ def server_in(folder: Path) -> Iterator[MysqlServer]:
     """A server whose folder outlives it."""
     server = MysqlServer(*SERVER_OPTIONS, "--innodb-sort-buffer-size=64M")
     server.folder.rmdir()
-    server.folder = folder
+    server.folder, server.keeps_folder = folder, True
     folder.mkdir(parents=True, exist_ok=True)
     try:
         server.start()

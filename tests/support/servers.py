@@ -61,6 +61,8 @@ def wait_until(condition, timeout=60, what="the condition", step=0.05):
 class Server:
     """A server process with its own folder and port. Use it as a context manager."""
 
+    keeps_folder = False
+
     def __init__(self, *options):
         self.options = options
         self.port = free_port()
@@ -85,7 +87,7 @@ class Server:
         log = self.folder / "server.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-        reap_later(self.process.pid, self.folder)
+        reap_later(self.process.pid, "" if self.keeps_folder else self.folder)
 
         def up():
             if self.process.poll() is not None:
