@@ -19,7 +19,7 @@ from benchmarks.crawl.contenders.job import Job
 from benchmarks.crawl.report import markdown
 from benchmarks.crawl.server import WebServer
 from benchmarks.crawl.trial import job_for, memory_mb, workplace
-from tests.support.redis_groups import RedisCluster
+from tests.support.redis_groups import RedisCluster, ask
 from tests.support.servers import MysqlServer, RedisServer
 
 SLOW_WAIT_S = 0.2
@@ -35,6 +35,7 @@ class Crawl:
     node_cpu_s: float
     mysql_cpu_s: float
     redis_cpus_s: list[float]  # Of each server.
+    script_calls: int
     memory: list[tuple[int, float, float]]  # Pages fetched, and the first node's MB then and at its peak.
 
     @property
@@ -89,8 +90,9 @@ def crawl(
         if sorted(row[:2] for row in rows) != sorted(expected):
             raise SystemExit(f"The {len(rows):,} rows that were stored are not the {len(expected):,} posts.")
         log = web.log()
+        calls = sum(ask(each, "INFO", "commandstats")["cmdstat_evalsha"]["calls"] for each in servers[1:])
         return Crawl(
-            nodes, log["distinct"], log["last"] - log["first"], wall_s, *cpu_s[:2], cpu_s[2:], memory
+            nodes, log["distinct"], log["last"] - log["first"], wall_s, *cpu_s[:2], cpu_s[2:], calls, memory
         )
 
 
@@ -150,8 +152,11 @@ def redis_table(options: argparse.Namespace) -> str:
     rows = []
     for name, each in zip(cases, crawls, strict=True):
         costs_ms = sorted((1000 * seconds / each.pages for seconds in each.redis_cpus_s), reverse=True)
-        rows.append([name, " + ".join(f"{ms:.3f}" for ms in costs_ms), f"{costs_ms[0] / one_server_ms:.2f}"])
-    return markdown(["Frontier", "Redis CPU a page, ms", "The busiest server ÷ one server"], rows)
+        shares = " + ".join(f"{ms:.3f}" for ms in costs_ms)
+        calls = each.script_calls / each.pages
+        rows.append([name, f"{each.rate:.0f}", f"{calls:.2f}", shares, f"{costs_ms[0] / one_server_ms:.2f}"])
+    head = ["Frontier", "Pages a second", "Calls a page", "Redis ms a page", "Busiest server ÷ one server"]
+    return markdown(head, rows)
 
 
 def main(arguments: list[str] | None = None) -> None:

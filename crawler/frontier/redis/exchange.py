@@ -6,6 +6,7 @@ leases, one after the other. A node remembers what each partition last said, and
 
 import math
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from shardcrawl.crawler.frontier.base import Lease, Outcome, Reply, Report, Settled
 from shardcrawl.crawler.frontier.redis import partitions, wire
 from shardcrawl.crawler.frontier.redis.client import Client
-from shardcrawl.crawler.frontier.redis.forwarding import forward_links
+from shardcrawl.crawler.frontier.redis.forwarding import Page, forward_links
 
 # For how long a partition's word is trusted. A node that got all that it asked for can do with older news.
 TRUST_MS = 100
@@ -57,7 +58,7 @@ class Exchanger:
         self._spider = spider
         self._views: dict[str, _View] = {}
         self._epoch = ""
-        self._is_sated = False
+        self._supplier: str | None = None  # The partition that filled the last hand, if it was filled.
 
     def doubt(self, tags: Iterable[str]) -> None:
         """These partitions have changed, so the next exchange asks them."""
@@ -66,48 +67,55 @@ class Exchanger:
 
     def exchange(self, report: Report, tags: Sequence[str]) -> Reply:
         """`tags` are the hosts' partitions, and then those that hold start URLs."""
-        hand = _Hand(report, tags, self._client.stopwatch(), report.holding)
         pages = forward_links(self._client, self._spider, report.settled, tags, self.doubt)
-        shares = self._split(report, tags)
-        sent = [page for page in pages if not page.is_full]
-        hand.holding += len(pages) - len(sent)
-        for page in sent:
-            shares[page.tag].setdefault("settled", []).append(page.encoded)
-            if mark := report.store_mark:
-                shares[page.tag]["store_mark"] = (str(mark.last_id), mark.position)
-        if len(tags) == 1:
-            shares[tags[0]] |= {"want": report.want, "holding": hand.holding}
+        hand = _Hand(report, tags, self._client.stopwatch(), report.holding)
+        counts, shares = self._counts(), self._split(report, pages, tags)
+        trust_ms = SATED_TRUST_MS if self._supplier else TRUST_MS
+        stale = [tag for tag in tags if hand.now - self._view(tag).heard_at >= trust_ms]
+        for tag in stale:
+            shares.setdefault(tag, {})
+        if (first := self._obvious_supplier(hand, stale)) is not None:
+            shares[first] |= {"want": report.want, "holding": hand.holding}
 
-        counts, trust_ms = self._counts(), SATED_TRUST_MS if self._is_sated else TRUST_MS
-        shares = {
-            tag: share
-            for tag, share in shares.items()
-            if share or hand.now - self._views.get(tag, _View()).heard_at >= trust_ms
-        }
         outcomes = {tag: iter(reply["settled"]) for tag, reply in self._ask(hand, shares).items()}
-        results = [
-            (Outcome.FULL, "") if page.is_full else page.result(*next(outcomes[page.tag])) for page in pages
-        ]
+        results = [page.result(outcomes) for page in pages]
         if len(tags) > 1:
-            hand.holding = report.holding + sum(outcome is Outcome.FULL for outcome, _ in results)
+            hand.holding += sum(outcome is Outcome.FULL for outcome, _ in results)
             self._deal(hand)
             self._confirm_the_end(hand, counts if len(shares) == len(tags) else None)
         return self._reply(hand, results)
 
-    def _split(self, report: Report, tags: Sequence[str]) -> dict[str, dict[str, Any]]:
-        shares: dict[str, dict[str, Any]] = {tag: {} for tag in tags}
-        host_tags = self._client.tags
+    def _view(self, tag: str) -> _View:
+        return self._views.get(tag) or _View()
+
+    def _split(self, report: Report, pages: list[Page], tags: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The arguments of exchange.lua, for each partition that the report concerns."""
+        shares: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
         for end in report.ended:
-            shares[partitions.tag_of(end.host, host_tags)].setdefault("ended", []).append(
-                wire.encode_end(end)
-            )
+            shares[partitions.tag_of(end.host, self._client.tags)]["ended"].append(wire.encode_end(end))
         for host in report.turns:
-            shares[partitions.tag_of(host, host_tags)].setdefault("turns", []).append(host)
+            shares[partitions.tag_of(host, self._client.tags)]["turns"].append(host)
         for token in report.renew:
-            shares[partitions.tag_in(token, tags)].setdefault("renew", []).append(token)
-        if report.store_mark and not report.settled:
-            shares[tags[0]]["store_mark"] = (str(report.store_mark.last_id), report.store_mark.position)
+            shares[partitions.tag_in(token, tags)]["renew"].append(token)
+        for page in pages:
+            if not page.is_full:
+                shares[page.tag]["settled"].append(page.encoded)
+        if mark := report.store_mark:  # It goes with the acks that rely on it.
+            for tag in {page.tag for page in pages} or tags[:1]:
+                shares[tag]["store_mark"] = (str(mark.last_id), mark.position)
         return shares
+
+    def _obvious_supplier(self, hand: _Hand, stale: list[str]) -> str | None:
+        """The partition to ask for leases in the call that takes its share of the report, if any.
+
+        A busy node stays with one until it next hears from the others. So most of its exchanges are one call.
+        """
+        if len(hand.tags) == 1:
+            return hand.tags[0]
+        urgent = {tag for tag, view in self._views.items() if view.urgent_at <= hand.now}
+        if stale or urgent - {self._supplier} or not hand.report.want:
+            return None
+        return self._supplier
 
     def _deal(self, hand: _Hand) -> None:
         """Urgent tasks first. The partition that has been due the longest gives all it can, in one call."""
@@ -117,8 +125,9 @@ class Exchanger:
                 want, holding = hand.report.want - len(hand.leases), hand.holding + len(hand.leases)
                 if want and times[tag] <= hand.now and not hand.is_closed:
                     self._ask(hand, {tag: {"want": want, "holding": holding, "only_urgent": is_urgent}})
-        if hand.report.want:
-            self._is_sated = len(hand.leases) == hand.report.want
+                    self._supplier = tag
+        if len(hand.leases) < hand.report.want:
+            self._supplier = None
 
     def _confirm_the_end(self, hand: _Hand, earlier: list[tuple[int, int]] | None) -> None:
         """Partitions are counted one by one, and a page may move its links from the last to the first.
@@ -136,7 +145,7 @@ class Exchanger:
         client, pushed = self._client, hand.report.pushed
         for tag, share in shares.items():
             share["spider"] = self._spider
-            if self._views.get(tag, _View()).outages != client.outages:
+            if self._view(tag).outages != client.outages:
                 share["outage"] = True
             if pushed and tag == client.tag_of_key(pushed.name):
                 share["pushed"] = {"name": pushed.name, "type": pushed.type}
@@ -154,7 +163,7 @@ class Exchanger:
         return replies
 
     def _remember(self, tag: str, reply: dict[str, Any], now: float) -> None:
-        epoch = self._views.get(tag, _View()).epoch
+        epoch = self._view(tag).epoch
         if epoch and reply["epoch"] != epoch:
             self.doubt(list(self._views))
             self._epoch = reply["epoch"] or secrets.token_hex(6)

@@ -3,7 +3,7 @@
 A node that dies in between leaves the page leased, so it is fetched again, and its links are then seen.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,8 +25,11 @@ class Page:
     added: dict[int, str] = field(default_factory=dict)  # What became of those links.
     is_full: bool = False  # One of those partitions has no room, so the page is not settled.
 
-    def result(self, outcome: int, own_added: str) -> tuple[Outcome, str]:
-        """The outcome, and a digit for each link, from those of the page's own partition."""
+    def result(self, replies: Mapping[str, Iterator[tuple[int, str]]]) -> tuple[Outcome, str]:
+        """The outcome, and a digit for each link. It takes the next reply of the page's partition."""
+        if self.is_full:
+            return Outcome.FULL, ""
+        outcome, own_added = next(replies[self.tag])
         if outcome != Outcome.DONE or not self.abroad:
             return Outcome(outcome), own_added
         own = iter(own_added)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from shardcrawl.crawler.frontier.base import Ack, Added, Bury, Kind, Outcome, PushedKey, Release
+from shardcrawl.crawler.frontier.base import URGENT, Ack, Added, Bury, Kind, Outcome, PushedKey, Release
 from shardcrawl.crawler.frontier.redis import client, exchange
 from shardcrawl.crawler.frontier.redis.partitions import CLUSTER, slot_of, tag_beside, tag_of
 from shardcrawl.pipelines.errors import ConfigError, UnavailableError
@@ -120,13 +120,28 @@ def test_a_busy_node_asks_only_the_partitions_that_it_needs(cluster, backend, no
     lease = node.one()
     before = script_calls(cluster)
     lease = node.send(settled=[Ack(lease.token)], want=1).leases[0]
-    assert script_calls(cluster) - before == 2
+    assert script_calls(cluster) - before == 1
     backend.node().add(task(3, "b"))
     assert node.lease() == []
     clock.advance(100)
     assert numbers(node.lease()) == [3]
     node.add(task(4, "c"))
     assert numbers(node.lease()) == [4]
+
+
+def test_a_busy_node_leaves_its_partition_for_urgent_work_and_after_a_second(node, clock, monkeypatch):
+    monkeypatch.setattr(exchange, "SATED_TRUST_MS", 1000)
+    node.add(*map(task, range(9)))
+    clock.advance(1)
+    node.add(*(task(number, "b") for number in range(10, 19)))
+    hosts, acks = "", []
+    for step in range(5):
+        clock.advance(1000 if step == 2 else 1)
+        if step == 4:
+            node.add(task(20, "c", URGENT))
+        (lease,) = node.send(settled=acks, want=1).leases
+        hosts, acks = hosts + lease.host, [Ack(lease.token)]
+    assert hosts == "aabbc"
 
 
 def test_a_half_moved_slot_is_an_outage_and_loses_nothing(cluster, node, monkeypatch):
