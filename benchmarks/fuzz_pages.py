@@ -15,7 +15,9 @@ import sys
 import tempfile
 import time
 import traceback
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from shardcrawl.crawler.extract import Headers, Item, Page, explain, extract, read, traps
 from shardcrawl.crawler.extract.rules import SiteRule, load_rules
@@ -25,6 +27,7 @@ from shardcrawl.pipelines.errors import ConfigError
 EXAMPLES = sorted((Path(__file__).resolve().parents[1] / "examples").glob("*.toml"))
 MEMORY_BYTES = 2 * 1024**3
 SLOW_SECONDS = 1.0
+FETCHED_AT = datetime(2024, 5, 3, tzinfo=UTC)
 URLS = [
     "https://example.org/",
     "http://bbs.example.org/thread-5-1-1.html?page=2",
@@ -54,6 +57,11 @@ SEEDS = [
     <a class="xw1" href="?q=潮">楼主</a></div>
     <table><tbody id="normalthread_1"><tr><th><a class="xst" href="t">潮</a></table>
     <a class="nxt" href="2">下</a>""",
+    """<html lang="de"><title>Tides | Notes</title><meta property="og:type" content="article">
+    <meta property="og:title" content="Tides"><meta name="author" content="Ann Lee">
+    <meta property="article:published_time" content="2024-05-01T10:00:00+08:00"><h1>Tides</h1>
+    <p>Von Ann Lee, 1. Mai 2024, 10:00 CEST | 昨天 下午3:05 | 3小时前 | 5月1日 | 03/04/24</p>
+    <time datetime="1714528800">2 days ago</time><script>x = {"publishedAt": "20240501T100000Z"}</script>""",
     """<?xml version="1.0"?><rss><channel><item><title><![CDATA[T]]></title><link>/1</link><guid>x</guid>
     <author>a@b.example (Ann)</author></item></channel></rss>""",
     """<feed xml:base="/a/"><link rel="next" href="2"/><entry><title type="html">&lt;b>T&#38;</title>
@@ -138,9 +146,8 @@ def try_reply(body: bytes, rng: random.Random, rules: list[SiteRule]) -> None:
     hint = Item("Hint", ["Ann"], url) if rng.random() < 0.1 else None
     method, sent = (rule.method, rule.body) if rule else ("GET", "")
     headers = Headers(rng.choice(TYPES), *extras)
-    check(
-        read(body, url, headers, rule, rng.random() < 0.5, hint=hint, method=method, request_body=sent), url
-    )
+    options: dict[str, Any] = {"hint": hint, "method": method, "request_body": sent}
+    check(read(body, url, headers, rule, rng.random() < 0.5, fetched_at=FETCHED_AT, **options), url)
 
 
 def try_rule(body: bytes, rng: random.Random, path: Path) -> None:
@@ -170,7 +177,7 @@ def fuzz(
                 return done, faults
             rng = random.Random(f"{seed}/{done}")
             is_rule = rng.random() < 0.2
-            text = mutate(rng.choice(rule_files if is_rule else SEEDS[:2] * 4 + SEEDS), rng)
+            text = mutate(rng.choice(rule_files if is_rule else SEEDS[:3] * 4 + SEEDS), rng)
             body = text.encode(rng.choice(["utf-8"] * 6 + ["gb18030", "utf-16"]))
             if rng.random() < 0.1:
                 body = gzip.compress(body) if rng.random() < 0.5 else body

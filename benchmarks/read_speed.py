@@ -27,6 +27,8 @@ SHAPES: dict[str, Callable[[int], str | bytes]] = {
     "links": lambda n: HEAD + "".join(f'<li><a href="/p/{i}">Post {i}</a></li>' for i in range(n)),
     "headings": lambda n: "".join(f"<h1>Heading {i}</h1>" for i in range(n)),
     "bylines": lambda n: HEAD + "".join(f'<p class="author">By Ann Lee{i}</p>' for i in range(n)),
+    "dates": lambda n: HEAD + '<p><time datetime="2024-05-01">1 May 2024</time> 3小时前</p>' * n,
+    "nested paragraphs": lambda n: HEAD + "<p>Some words.<object>" * n,
     "nested divs": lambda n: "<div>" * n + HEAD + "</div>" * n,
     "nested, with classes": lambda n: (
         '<div class="some rather long list of class names">' * n + HEAD + "</div>" * n

@@ -24,7 +24,7 @@ def main() -> None:
     args = parser.parse_args()
     pages = load(args.folder)
     models = train(pages, list(generated_pages(args.generated, args.seed)))
-    args.out.write_text(json.dumps(models[-1], ensure_ascii=False, indent=0) + "\n", encoding="utf-8")
+    args.out.write_text(json.dumps(models[-1].weights, ensure_ascii=False, indent=0) + "\n", encoding="utf-8")
     print_table({"cross-validated": scores_of(pages, held_out_answers(pages, models))})
 
 

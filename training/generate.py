@@ -12,7 +12,7 @@ from typing import Any
 from training.pages import LabelledPage
 
 GRAMMAR = tomllib.loads(Path(__file__).with_name("layouts.toml").read_text(encoding="utf-8"))
-SHARES = {"post": 12, "thread": 2, "listing": 5, "product": 1}
+SHARES = {"post": 12, "thread": 2, "listing": 5, "board": 0.6, "home": 0.6, "product": 1}
 LANGUAGES = {"en": 4, "de": 1, "zh": 4}
 
 _SLOT = re.compile(r"\{\{|\}\}|\{(\?\?|[?*~&]?)(\w+)\}")
@@ -59,13 +59,14 @@ class _Page:
         self.date_format = rng.choice(_DATE_FORMATS[self.language])
         self.moment = datetime(2015, 1, 1) + timedelta(minutes=rng.randrange(5_000_000))  # noqa: DTZ001
         self.site = self.words(2).title() + (rng.choice(["网", "的博客", "新闻网", "笔记"]) * self.is_chinese)
-        if self.is_chinese and rng.random() < 0.1:
+        if self.is_chinese and rng.random() < 0.15:
             self.site = self.words(1) + rng.choice(["大学", "大学物理学院", "市人民政府"])
         elif rng.random() < 0.15:  # A motto follows the name.
             self.site += f" - {self.words(4)}"
+        self.section = self.words(1).title() + "频道" * self.is_chinese
         self.editor = self.person()
         self.credited: dict[str, None] = {}
-        self.shows_date = False
+        self.shows_date = self.has_text = False
         self.picked: dict[tuple[str, bool], Any] = {}
 
     def made(self, number: int) -> LabelledPage:
@@ -79,7 +80,8 @@ class _Page:
         html = f"<html lang={self.language}>" * (self.rng.random() < 0.5) + self.expand(
             f"{{{self.kind}}}", own
         )
-        is_post = self.kind in ("post", "thread")
+        # A headline with no text, byline or date below it is an index or a stub.
+        is_post = self.kind in ("post", "thread") and (self.has_text or self.credited or self.shows_date)
         host = (
             self.site.replace(" ", "").lower()
             if self.site.isascii() and "-" not in self.site and self.rng.random() < 0.4
@@ -87,9 +89,10 @@ class _Page:
         )
         label = {"file": f"made-{number}", "url": f"https://{host}.example{own.path}", "lang": self.language}
         label |= {"source": "generated", "encoding": "utf-8", "kind": "post" if is_post else "listing"}
-        if is_post:
-            day = self.moment.date().isoformat() if self.shows_date else ""
-            label |= {"title": own.title, "authors": list(self.credited), "date": day}
+        if self.kind in ("post", "thread", "board"):
+            label["authors"] = list(self.credited)
+        if self.kind in ("post", "thread"):
+            label |= {"title": own.title, "date": self.moment.date().isoformat() if self.shows_date else ""}
         return LabelledPage(label, html.encode())
 
     def subject(self, moment: datetime) -> _Subject:
@@ -97,7 +100,7 @@ class _Page:
         title = self.words(self.rng.choice([1, 2, 3, 4, 5, 6, 7, 9])).capitalize()
         title += self.rng.choice(["", "", "", f" {self.rng.randrange(999)}"])
         if self.rng.random() < 0.02:  # A post may well be called "News".
-            title = self.rng.choice(self.rules["section_name"][:1] + self.rules["archive"][:1])
+            title = self.rng.choice([self.rules["known_section"][0], self.rules["archive"][0]])
         elif self.rng.random() < 0.08:
             title += ("：" if self.is_chinese else " - ") + self.words(3)
         return _Subject(
@@ -153,13 +156,16 @@ class _Page:
         days_later = {"later": 40, "now": 400, "long_ago": -self.rng.randint(50, 900)}
         if name in days_later:
             return (self.moment + timedelta(days=days_later[name])).strftime(self.date_format)
+        self.has_text |= subject.is_own and name in ("short", "text")
         values = {
             "later_iso": lambda: (self.moment + timedelta(days=40)).isoformat(),
             "year": lambda: subject.moment.strftime("%Y"),
             "month": lambda: subject.moment.strftime("%m"),
             "title": lambda: subject.title,
+            "title_start": lambda: subject.title.split()[0][: 4 if self.is_chinese else None],
             "path": lambda: subject.path,
             "site": lambda: self.site,
+            "own_section": lambda: self.section,
             "editor": lambda: self.editor,
             "other": self.person,
             "handle": self.handle,

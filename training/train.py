@@ -1,30 +1,27 @@
 """Learns the four questions in turn, once for each fold of sites and once from all of them."""
 
+import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from shardcrawl.crawler.extract.article import examine
 from shardcrawl.crawler.extract.date.written import Clock
 from shardcrawl.crawler.extract.kind.features import HOME_URL, address_of
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.questions import Questions
-from shardcrawl.crawler.extract.ranking import Model, Weights
+from shardcrawl.crawler.extract.ranking import ANY_PAGE, Model
 from training.fit import Example, Problem
 from training.pages import FOLDS, LabelledPage, merit, page_weights
 from training.scores import Answer, answer_of
 
-
-class Recipe(NamedTuple):
-    penalty: float
-    generated_weight: float  # Of one generated page. The mean of the real ones is 1.
-
-
-RECIPES = {
-    "title": Recipe(3.0, 0.3),
-    "authors": Recipe(2.0, 0.3),
-    "date": Recipe(2.0, 0.3),
-    "kind": Recipe(2.0, 0.3),
+# For each question, the contexts in which its features get weights, and the L2 penalty on those.
+# All generated pages are small, so that context takes up whatever is untrue of large, real ones.
+PENALTIES = {
+    "title": {ANY_PAGE: 3.0, "small page": 0.15, "bare page": 3.0},
+    "authors": {ANY_PAGE: 3.0, "small page": 0.3, "forum": 3.0, "Chinese": 3.0},
+    "date": {ANY_PAGE: 2.0, "small page": 0.5, "forum": 2.0},
+    "kind": {ANY_PAGE: 3.0, "small page": 0.25, "small and signed": 0.25},
 }
+GENERATED_WEIGHT = 0.3  # Of one generated page. The mean of the real ones is 1.
 # The questions of a stage build on the answers of the stages before it.
 STAGES = (("title",), ("authors", "date"), ("kind",))
 POST_WEIGHT = 3.0  # To lose a post is so many times worse than to store a listing.
@@ -32,7 +29,7 @@ POST_WEIGHT = 3.0  # To lose a post is so many times worse than to store a listi
 
 def train(real: list[LabelledPage], generated: list[LabelledPage]) -> list[Model]:
     """A model without each fold, and last the one from all pages."""
-    models: list[dict[str, Weights]] = [{question: {} for question in RECIPES} for _ in range(FOLDS + 1)]
+    models = [Model({})] * (FOLDS + 1)
     for stage in STAGES:
         examples: dict[str, list[Example]] = {question: [] for question in stage}
         for page, weight in zip(real + generated, page_weights(real) + [1.0] * len(generated), strict=True):
@@ -46,9 +43,11 @@ def train(real: list[LabelledPage], generated: list[LabelledPage]) -> list[Model
             if not examples[question]:
                 raise SystemExit(f"No page has a label for `{question}` that one of its candidates meets.")
             problem = Problem(examples[question])
-            for fold, model in enumerate(models):
-                model[question] = problem.fit(RECIPES[question].penalty, without_fold=fold)
-    return list(models)
+            fits = (problem.fit(PENALTIES[question], without_fold=fold) for fold in range(FOLDS + 1))
+            models = [
+                Model({**model.weights, question: fit}) for model, fit in zip(models, fits, strict=True)
+            ]
+    return models
 
 
 def held_out_answers(pages: list[LabelledPage], models: list[Model]) -> list[Answer]:
@@ -63,14 +62,18 @@ def _examples(page: LabelledPage, asked: Questions, question: str, weight: float
         label = label | {"kind": "post"}  # Sets of articles have no label for this.
     if label.get(question) is None:
         return
-    options = getattr(asked, question).options
+    ranking = getattr(asked, question)
+    options = ranking.options
     answers = [option.value.names if question == "authors" else option.text for option in options]
     merits = [merit(question, answer, label) or 0.0 for answer in answers]
     if any(merits):
         if page.is_generated:
-            weight *= RECIPES[question].generated_weight
+            weight *= GENERATED_WEIGHT
         if question == "kind" and label["kind"] == "post":
             weight *= POST_WEIGHT
         right = [each == max(merits) for each in merits]
         fold = None if page.is_generated else page.fold
-        yield Example([option.features for option in options], right, weight, page.site, fold)
+        contexts = [ANY_PAGE, *(each for each in ranking.contexts if each in PENALTIES[question])]
+        if page.is_generated and question == "kind" and zlib.crc32(page.body) % 8 == 0:
+            contexts = [ANY_PAGE]  # A heavy theme may hold a short post too, which few labelled pages show.
+        yield Example([option.features for option in options], contexts, right, weight, page.site, fold)

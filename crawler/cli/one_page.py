@@ -7,13 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from shardcrawl.crawler.cli.command import print_error
 from shardcrawl.crawler.download.pages import Reader, ReadSettings
 from shardcrawl.crawler.download.single import Fetched, fetch_page
 from shardcrawl.crawler.extract import Headers, NextRequest, explain
 from shardcrawl.crawler.extract.rules import SiteRule, load_rules
 from shardcrawl.crawler.extract.urls import start_url
+from shardcrawl.crawler.sites import Sites
 from shardcrawl.pipelines.config import Config, user_path
-from shardcrawl.pipelines.errors import ConfigError
+from shardcrawl.pipelines.errors import ConfigError, ShardcrawlError
+from shardcrawl.pipelines.store import open_store
 from shardcrawl.pipelines.words import printable
 
 FILE_URL = "http://saved.invalid/page"  # Stands in for a file's address. It speaks for no kind of page.
@@ -25,10 +28,12 @@ class GivenPage(NamedTuple):
     fetched_at: datetime | None  # None for a file, whose age is not known.
 
 
-def load(config: Config, source: str, saved_from: str | None, rules_path: str | None) -> GivenPage:
-    is_file = _names_file(source)
+def locate(
+    config: Config, source: str, saved_from: str | None, rules_path: str | None
+) -> tuple[str, SiteRule | None]:
+    """The page's address, and the rule that covers it: from the file of rules, or else from the store."""
     rules = load_rules(rules_path) if rules_path else []
-    if not is_file:
+    if not names_file(source):
         url = start_url(source)
     elif saved_from:
         url = start_url(saved_from)
@@ -37,12 +42,15 @@ def load(config: Config, source: str, saved_from: str | None, rules_path: str | 
     covering = [rule for rule in rules if url in rule.start] or [rule for rule in rules if rule.on_site(url)]
     if rules and not covering:
         raise ConfigError(f"No site in {rules_path} covers {url}. Check its `start`, or give --url.")
-    rule = covering[0] if covering else None
-    if is_file:
-        return GivenPage(
-            _from_file(user_path(source), url, config.integer("DOWNLOAD_MAXSIZE") or 2**31), rule, None
-        )
-    return GivenPage(fetch_page(config, url, rule, trusted=True), rule, datetime.now(UTC))
+    return url, covering[0] if covering else _listed_rule(config, url)
+
+
+def load(config: Config, source: str, url: str, rule: SiteRule | None) -> GivenPage:
+    """`url` stands for the address of a file."""
+    if names_file(source):
+        most_bytes = config.integer("DOWNLOAD_MAXSIZE") or 2**31
+        return GivenPage(_from_file(user_path(source), url, most_bytes), rule, None)
+    return GivenPage(fetch_page(config, source, rule, trusted=True), rule, datetime.now(UTC))
 
 
 def explain_page(config: Config, given: GivenPage, *, keep_all: bool, as_json: bool) -> None:
@@ -62,6 +70,16 @@ def explain_page(config: Config, given: GivenPage, *, keep_all: bool, as_json: b
         print(printable(f"shardcrawl: The page was not fully drawn: {trouble}."), file=sys.stderr)
 
 
+def _listed_rule(config: Config, url: str) -> SiteRule | None:
+    """The rule that the list of sites has for a page. A store that is down does not stop the reading."""
+    try:
+        with open_store(config, read_only=True) as store:
+            return Sites(store).rule_for(url)
+    except ShardcrawlError as error:
+        print_error(f"The page is read without any saved rule. {error}")
+        return None
+
+
 def _from_file(path: Path, url: str, most_bytes: int) -> Fetched:
     try:
         with path.open("rb") as file:
@@ -74,7 +92,7 @@ def _from_file(path: Path, url: str, most_bytes: int) -> Fetched:
     return Fetched(body, Headers("text/html" if is_html else ""), NextRequest(url))
 
 
-def _names_file(text: str) -> bool:
+def names_file(text: str) -> bool:
     """A missing `page.html` is a file that is not there, not a host to look up."""
     if "://" in text:
         return False

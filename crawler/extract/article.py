@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from shardcrawl.crawler.extract.date.written import Clock
-from shardcrawl.crawler.extract.kind.certain import Verdict, certain_kind, is_later_thread_page
+from shardcrawl.crawler.extract.kind.certain import LATER_THREAD_PAGE, Verdict, certain_kind
 from shardcrawl.crawler.extract.model import Candidate, PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.questions import Questions
-from shardcrawl.crawler.extract.ranking import Model, Ranking, shipped_model
+from shardcrawl.crawler.extract.ranking import Model, shipped_model
 from shardcrawl.crawler.extract.urls import canonical
 
 SURE = 0.9  # The probability from which a kind is no longer a close call.
@@ -61,22 +61,25 @@ def examine(
     verdict = certain_kind(document, title, signed=byline.is_shown, listed=listed)
     return document, Extraction(
         title,
-        [] if is_later_thread_page(document) else byline.names,
-        asked.title,
+        [] if verdict is LATER_THREAD_PAGE else byline.names,
+        asked.title.without_values(),
         asked.authors,
         asked.date.options[0].value,
         asked.date,
-        *(verdict or _likeliest_kind(asked.kind)),
+        *(verdict or _likeliest_kind(asked)),
         has_headline=bool(title) and not asked.headline.value.names_site,
     )
 
 
-def _likeliest_kind(ranking: Ranking[PageKind]) -> Verdict:
+def _likeliest_kind(asked: Questions) -> Verdict:
     """The reason is made of the features that spoke most for the winner."""
+    ranking = asked.kind
     best = ranking.options[0]
     if len(ranking.options) == 1:
         return Verdict(best.value, "; ".join(best.features))
     sign = 1 if best.value is PageKind.POST else -1
     pulls = {fact: sign * pull for option in ranking.options for fact, pull in ranking.pulls(option).items()}
     reasons = [fact for fact in sorted(pulls, key=pulls.__getitem__, reverse=True)[:3] if pulls[fact] > 0]
-    return Verdict(best.value, "; ".join(reasons) or "little speaks for a post", ranking.chance(best) >= SURE)
+    # A page that merely lacks a text may be a picture's post, so a site's rule can still claim it.
+    is_sure = ranking.chance(best) >= SURE and (best.value is PageKind.POST or asked.lists_pages)
+    return Verdict(best.value, "; ".join(reasons) or "little speaks for a post", is_sure)

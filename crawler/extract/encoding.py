@@ -48,8 +48,8 @@ def _as_utf8(body: bytes, content_type: str) -> str | None:
     if text.isascii():
         return None if "\x1b$" in text else text  # ISO-2022-JP is written in ASCII.
     # A few characters of GBK may be valid UTF-8 by chance, but then they come out as stray letters.
-    is_doubtful = len(body) - len(text) < 12 and max(text) < "\u0800" and not _ACCENTED_WORD.search(text)
-    return None if is_doubtful and set(_labels(body, content_type)) & set(_EAST_ASIAN) else text
+    is_doubtful = len(body) - len(text) < 12 and set(_labels(body, content_type)) & set(_EAST_ASIAN)
+    return None if is_doubtful and max(text) < "\u0800" and not _ACCENTED_WORD.search(text) else text
 
 
 def _labels(body: bytes, content_type: str) -> list[str]:

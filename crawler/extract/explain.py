@@ -6,7 +6,6 @@ from typing import Any
 from shardcrawl.crawler.extract.model import Candidate, Item, Page, Published
 from shardcrawl.pipelines.words import printable
 
-SHOWN_CANDIDATES = 6
 SHOWN_ITEMS = 20
 
 
@@ -84,6 +83,6 @@ def _table(name: str, candidates: Sequence[Candidate], chosen: str) -> Iterator[
     if candidates:
         yield ""
         yield f"{name} candidates"
-    for index, each in enumerate(candidates[:SHOWN_CANDIDATES]):
+    for index, each in enumerate(candidates):
         star = "*" if index == 0 and each.text == chosen else " "
-        yield f"{star} {each.score:5.1f}  {each.text[:100]}  [{', '.join(each.reasons)}]"
+        yield f"{star} {each.score:.2f}  {each.text[:100]}  [{', '.join(each.reasons)}]"

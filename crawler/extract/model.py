@@ -74,20 +74,11 @@ class NextRequest(NamedTuple):
 
 @dataclass(slots=True)
 class Candidate:
-    """A possible title or author, and the evidence for it."""
+    """A possible title, author or date, and the evidence for it."""
 
     text: str
-    score: float
+    score: float  # Its probability.
     reasons: list[str]
-
-
-class Offer(NamedTuple):
-    """The authors according to one source."""
-
-    source: str
-    names: list[str]
-    weight: float
-    visible: bool = False  # It stands on the page, next to the headline.
 
 
 @dataclass(slots=True)

@@ -10,9 +10,10 @@ from shardcrawl.crawler.extract.kind.features import has_listing_url, post_featu
 from shardcrawl.crawler.extract.model import PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Outline
-from shardcrawl.crawler.extract.page.places import Places
-from shardcrawl.crawler.extract.ranking import Model, Option, Ranking, holding, in_contexts, unopposed
-from shardcrawl.crawler.extract.title.declared import SiteNames
+from shardcrawl.crawler.extract.page.places import Places, leads_away
+from shardcrawl.crawler.extract.page.site_names import SiteNames
+from shardcrawl.crawler.extract.ranking import Model, Option, Ranking, holding, unopposed
+from shardcrawl.crawler.extract.text import has_cjk
 from shardcrawl.crawler.extract.title.options import Headline, title_options
 
 _NO_HEADLINE = Option("", Headline(None, names_site=False), [])
@@ -32,7 +33,9 @@ class Questions:
         if agreed:
             self.title = unopposed(agreed)
         else:
-            self.title = Ranking(title_options(document, self.outline, self._sites), model["title"])
+            self.title = model.rank(
+                "title", title_options(document, self.outline, self._sites), self._contexts
+            )
         self.headline = next(iter(self.title.options), _NO_HEADLINE)
         self.clock = local_clock(document, self.headline.text, clock)
         # Where the metadata has the better wording, the post still starts at a heading.
@@ -41,6 +44,17 @@ class Questions:
             self._start = next(
                 (each.value for each in self.title.options if each.value.is_likely), self._start
             )
+
+    @cached_property
+    def _contexts(self) -> list[str]:
+        document = self._document
+        facts = {
+            "small page": document.is_small,
+            "bare page": document.is_bare,
+            "forum": document.is_forum,
+            "Chinese": has_cjk(document.title or "".join(node.text()[:50] for node in document.headings[:2])),
+        }
+        return holding(facts)
 
     @cached_property
     def outline(self) -> Outline:
@@ -60,13 +74,18 @@ class Questions:
         if not self._thorough and heading is not None and (agreed := agreed_byline(self._document, heading)):
             return unopposed(agreed)
         options = author_options(self._document, self.places, self._sites, self.headline.text)
-        return Ranking(options, self._model["authors"])
+        return self._model.rank("authors", options, self._contexts)
 
     @cached_property
     def date(self) -> Ranking[Published | None]:
         if not self._thorough and (agreed := agreed_date(self._document, self.clock)):
             return unopposed(agreed)
-        return Ranking(date_options(self._document, self.places, self.clock), self._model["date"])
+        return self._model.rank("date", date_options(self._document, self.places, self.clock), self._contexts)
+
+    @property
+    def lists_pages(self) -> bool:
+        """Whether its URL or the links below its headline are a listing's."""
+        return has_listing_url(self._document) or sum(map(leads_away, self.places.below(40))) >= 2
 
     @cached_property
     def kind(self) -> Ranking[PageKind]:
@@ -88,7 +107,6 @@ class Questions:
                 "it shows no headline": self._start.node is None,
             }
         )
-        is_bare = self._document.is_bare
-        contexts = holding({"bare page": is_bare, "bare and signed": is_bare and byline.names})
-        post = Option("post", PageKind.POST, in_contexts(features, contexts))
-        return Ranking([Option("listing", PageKind.LISTING, []), post], self._model["kind"])
+        is_signed = "small page" in self._contexts and byline.names
+        options = [Option("listing", PageKind.LISTING, []), Option("post", PageKind.POST, features)]
+        return self._model.rank("kind", options, self._contexts + holding({"small and signed": is_signed}))

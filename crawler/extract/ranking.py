@@ -3,7 +3,9 @@
 import json
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from importlib.resources import files
 from itertools import repeat
@@ -13,11 +15,10 @@ from shardcrawl.crawler.extract.model import Candidate
 
 SHOWN_CANDIDATES = 6
 SHOWN_FEATURES = 8
-IN_CONTEXT = " / "
+ANY_PAGE = "any page"
 
 Value = TypeVar("Value")
 Weights = Mapping[str, float]  # By feature. One that is missing weighs nothing.
-Model = Mapping[str, Weights]  # By question: title, authors, date and kind.
 
 
 class Option(NamedTuple, Generic[Value]):
@@ -34,28 +35,38 @@ class Ranking(Sequence[Candidate], Generic[Value]):
     As a sequence it holds the best distinct texts. Their reasons are only worked out if somebody asks.
     """
 
-    def __init__(self, options: Sequence[Option[Value]], weights: Weights) -> None:
-        self._weights = weights
+    def __init__(
+        self, options: Sequence[Option[Value]], weights: Weights, contexts: Sequence[str] = ()
+    ) -> None:
+        self._weights, self.contexts = weights, contexts
+        if len(options) == 1:
+            self.options, self._odds = list(options), {options[0].text: 1.0}
+            return
         scores = [sum(map(weights.get, option.features, repeat(0.0))) for option in options]
         top = max(scores, default=0.0)
-        self._odds: dict[str, float] = {}
+        self._odds = {}
         for option, score in zip(options, scores, strict=True):
             self._odds[option.text] = self._odds.get(option.text, 0.0) + math.exp(score - top)
         order = sorted(range(len(options)), key=lambda at: (-self._odds[options[at].text], -scores[at]))
         self.options = [options[at] for at in order]  # Best first. Of equals, the earlier one.
 
+    def without_values(self) -> Sequence[Candidate]:
+        """To hand out. A value may hold an element, and with it the page's whole tree."""
+        bare: Ranking[Any] = copy(self)
+        bare.options = [Option(option.text, None, option.features) for option in self.options]
+        return bare
+
     def chance(self, option: Option[Value]) -> float:
         return self._odds[option.text] / sum(self._odds.values())
 
     def pulls(self, option: Option[Value]) -> dict[str, float]:
-        """What each fact weighs in all: with its weights in contexts, and over all the steps of a scale."""
+        """What each fact weighs. The steps of a scale count as one fact, named by the highest."""
         totals: dict[str, float] = {}
         names = {}
         for feature in option.features:
-            fact = feature.rpartition(IN_CONTEXT)[2]
-            measure = fact.partition(" ≥ ")[0]
+            measure = feature.partition(" ≥ ")[0]
             totals[measure] = totals.get(measure, 0.0) + self._weights.get(feature, 0.0)
-            names[measure] = fact
+            names[measure] = feature
         return {names[measure]: total for measure, total in totals.items() if total}
 
     @cached_property
@@ -83,11 +94,30 @@ def unopposed(option: Option[Value]) -> Ranking[Value]:
     return Ranking([option], dict.fromkeys(option.features, 1.0))
 
 
+class Model:
+    """The weights of the features, by question and then by context.
+
+    A feature has a weight for `ANY_PAGE`. Each context that a page is in, such as "forum", may add to it.
+    """
+
+    def __init__(self, weights: Mapping[str, Mapping[str, Weights]]) -> None:
+        self.weights = weights
+        self._sums: dict[tuple[str, ...], Weights] = {}
+
+    def rank(self, question: str, options: Sequence[Option[Value]], contexts: list[str]) -> Ranking[Value]:
+        key = (question, *contexts)
+        if key not in self._sums:
+            total: Counter[str] = Counter()
+            for context in (ANY_PAGE, *contexts):
+                total.update(self.weights.get(question, {}).get(context, {}))
+            self._sums[key] = dict(total)
+        return Ranking(options, self._sums[key], contexts)
+
+
 @cache
 def shipped_model() -> Model:
     """What `python -m training` wrote."""
-    model: Model = json.loads(files(__package__).joinpath("weights.json").read_bytes())
-    return model
+    return Model(json.loads(files(__package__).joinpath("weights.json").read_bytes()))
 
 
 def holding(facts: Mapping[str, object]) -> list[str]:
@@ -100,8 +130,3 @@ def scale(name: str, *steps: float) -> Callable[[float], list[str]]:
     names = [f"{name} ≥ {step}" for step in steps]
     reached = [names[:count] for count in range(len(steps) + 1)]
     return lambda number: reached[bisect_right(steps, number)]
-
-
-def in_contexts(features: list[str], contexts: Iterable[str]) -> list[str]:
-    """The features, and again for each context, such as a forum, in which they may weigh differently."""
-    return features + [f"{context}{IN_CONTEXT}{feature}" for context in contexts for feature in features]

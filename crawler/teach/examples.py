@@ -209,7 +209,9 @@ def _readings(
 
 def _finder(wanted: str) -> Callable[[str], Span | None]:
     """Case, spaces and the kind of quotes or dashes may differ from the page's."""
-    parts = (re.escape(part) if part.isalnum() else r"\W*" for part in re.findall(r"[^\W_]+|[\W_]+", wanted))
+    parts = (
+        re.escape(part) if part.isalnum() else r"\W{0,6}" for part in re.findall(r"[^\W_]+|[\W_]+", wanted)
+    )
     pattern = re.compile(re.escape(wanted) + (f"|{''.join(parts)}" if fold(wanted) else ""), re.IGNORECASE)
     return lambda within: match.span() if (match := pattern.search(within)) else None
 

@@ -33,7 +33,7 @@ def gather(
     """The page at `url` and a few more of its site: `others`, stored posts, or else pages that it links to.
 
     `rule` stands in for the listed site's. It blocks, and needs a thread that runs no event loop.
-    Raises `ShardcrawlError` if `url` gives no page.
+    Raises `ShardcrawlError` if `url` or one of `others` gives no page.
     """
     url = start_url(url)
     site = Sites(store).covering(url)
@@ -44,8 +44,10 @@ def gather(
     urls = list(others) or _spread(url, _stored_urls(store, url))
     # One call keeps the site's delay between all the requests.
     taught, *results = fetch_pages(config, [url, *urls], rule, trusted=trusted)
-    if isinstance(taught, ShardcrawlError):
-        raise taught
+    for named in (taught, *results[: len(others)]):
+        if isinstance(named, ShardcrawlError):
+            raise named
+    assert isinstance(taught, Fetched)
     if not urls:
         links = filter(rule.in_scope, Example(taught).read(rule).links)
         time.sleep(config.number("DOWNLOAD_DELAY") if rule.delay is None else rule.delay)

@@ -42,10 +42,10 @@ _LEADING = re.compile(
 
 # What stands before the name of somebody who is not the author.
 OTHER_CREDIT = re.compile(
-    r"(?:(?:photo\w*|fotos?|images?|bild\w*|illustrat\w+|edit(?:ed|or|ing)|review(?:ed|er)|checked|translat\w+|source"
-    r"|quelle|powered|design\w*|theme|\w*kontakt|contact|ansprechpartner\w*|last (?:post|reply)|sponsored"
-    r"|updated)"
-    r"(?:\sby|\svon)?|[编編]辑|編輯|责编|[来來]源|摄影?|审核|校对|[图圖]片?|出处|回复|最后\w\w)于?\W*$",
+    r"(?:(?:photo\w*|fotos?|images?|bild\w*|illustrat\w+|edit(?:ed|ors?|ing)|review(?:ed|er)|checked|source"
+    r"|translat\w+|quelle|powered|design\w*|theme|last (?:post|reply)|sponsored|updated)(?:\sby|\svon|\s?:)"
+    r"|kontakt|contact|ansprechpartner\w*"
+    r"|(?:[编編][辑輯]|责编|[来來]源|摄影?|审核|校对|(?<!文.)[图圖]片?|出处|回复|最后\w\w)于?)\W*$",
     re.IGNORECASE,
 )
 
@@ -120,7 +120,7 @@ _NOT_NAME = re.compile(
     re.IGNORECASE,
 )
 _JUNK = re.compile(
-    r"://|www\.|\S@\S|\.(?:com|net|org|cn|de)\b|[{}=$%©?!:：。？！]|^(?!\d{6,12}$)[\W\d_]*$|^[A-Za-z]$|^\d+[年時时]"
+    r"://|www\.|\S@\S|\.(?:com|net|org|cn|de)\b|[{}=$%©?!:：。？！]|^(?!\d{6,12}$)[\W\d_]*$|^[A-Za-z]$|^\d+[年時时]|^\d.*前$"
 )
 
 _CHINESE_JOB = re.compile(rf"[^\s、,，/／]{{0,20}}{REPORTER}(?!\d)[\s:：/／|｜丨]*")

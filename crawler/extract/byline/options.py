@@ -9,10 +9,10 @@ from shardcrawl.crawler.extract.byline.names import has_job_title, is_full_name
 from shardcrawl.crawler.extract.byline.shown import far_mentions, form_of, has_other_credit, near_mentions
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Piece, href_of
-from shardcrawl.crawler.extract.page.places import PROFILE_URL, Places
-from shardcrawl.crawler.extract.ranking import Option, holding, in_contexts, scale
+from shardcrawl.crawler.extract.page.places import PROFILE_URL, Places, leads_away
+from shardcrawl.crawler.extract.page.site_names import SiteNames
+from shardcrawl.crawler.extract.ranking import Option, holding, scale
 from shardcrawl.crawler.extract.text import DATE, fold, has_cjk, width
-from shardcrawl.crawler.extract.title.declared import SiteNames
 
 MAX_MENTIONS = 24
 
@@ -58,12 +58,11 @@ def author_options(document: Document, places: Places, sites: SiteNames, title: 
     mentions += near_mentions(document, places, opening, declared, chinese)
     if not any(_ends_the_search(mention, places, sites) for mention in mentions):
         mentions += far_mentions(document, places, opening, chinese)
-    contexts = holding({"Chinese": chinese, "forum": document.is_forum, "bare page": document.is_bare})
     describer = _Describer(document, places, sites, title, mentions[:MAX_MENTIONS])
     near_lines = {line.number for line in opening}
-    options = [Option("", Byline([]), in_contexts(["no author"], contexts))]
+    options = [Option("", Byline([]), ["no author"])]
     for mention in describer.mentions:
-        features = in_contexts(describer.features(mention), contexts)
+        features = describer.features(mention)
         names = list({fold(name) or name: name for name in reversed(mention.names)}.values())[::-1]
         # An outlet often signs beside its writer.
         names = [name for name in names if name not in sites] or names
@@ -173,11 +172,13 @@ class _Describer:
     def _declared_features(self, name: str) -> list[str]:
         """Metadata often names the site, its maker, or the account that put the page up."""
         piece = next((piece for piece in self._places.outline.pieces if name in piece.text), None)
+        is_hidden = piece is None and " " not in name
+        is_own_blog = _OWN_BLOG.search(self._document.first("generator"))
         facts = {
             "is not shown": piece is None,
-            "is a hidden account": piece is None and " " not in name and len(self._document.meta) >= 10,
+            "is a hidden account": is_hidden and len(self._document.meta) >= 10 and not is_own_blog,
             "follows another credit": piece and has_other_credit(self._places, name, piece),
-            "on a blog from a generator": _OWN_BLOG.search(self._document.first("generator")),
+            "on a blog from a generator": is_own_blog,
         }
         return holding(facts)
 
@@ -185,8 +186,13 @@ class _Describer:
         lines, name, href = self._places.outline.lines, mention.names[0], href_of(piece)
         line = lines[piece.line]
         neighbours = self._places.outline.span(piece.line - 1, piece.line + 3)
+        top = self._places.headline.number + 1 if self._places.headline else 0
+        above = lines[max(top, piece.line - 2) : piece.line]
         first = self._first_of_form.setdefault(form_of(piece), piece)
         facts = {
+            "is marked as the author, and has no rival": "author" in self._places.of(piece.node).own
+            and len(self.alike(mention)) == len(self.mentions),
+            "stands below a link to another page": any(map(leads_away, above)),
             "is a link": href,
             "links to a profile": PROFILE_URL.search(href),
             "links to a subject": _SUBJECT_URL.search(href),

@@ -16,7 +16,7 @@ from shardcrawl.crawler.extract.byline.names import (
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Line, Piece, href_of
 from shardcrawl.crawler.extract.page.places import FAR_LINES, PROFILE_URL, Places, is_teaser
-from shardcrawl.crawler.extract.text import DATE, has_cjk
+from shardcrawl.crawler.extract.text import DATE, has_cjk, width
 
 MAX_OF_A_KIND = 4
 MAX_NAME_CHARS = 120
@@ -51,10 +51,12 @@ _PATTERNS = {name: re.compile(text, re.IGNORECASE) for name, text in (_WORDINGS 
 _MAY_BE_WORDED = re.compile(r"[:：]|\b(?:by|von|p[ao]r|door|d[ai]|a[vf]|przez|text|aut\w+|berichte\w)\b")
 _MAY_BE_WORDED_FAR = re.compile(r"\b(?:[Bb]y|[Vv]on|[Pp][ao]r|[Aa]ut(?:h?or|eur)\w*|Text)\b")
 _MAY_BE_CHINESE = re.compile(rf"{REPORTER}|[作撰执主采文发發楼博贴（(]|^posted")
-_MARKED = (
-    "[class]:is([class*=auth i],[class*=autor i],[class*=byline i],[class*=user i],.postleft,.poster),"
-    "[itemprop~=author],a:is([rel~=author],[href*='/author'])"
-)
+_MARKED = {
+    b"uth": "[class*=auth i],[itemprop~=author],a:is([rel~=author],[href*='/author'])",
+    b"utor": "[class*=autor i]",
+    b"yline": "[class*=yline]",
+}
+_MARKED_IN_FORUM = _MARKED | {b"user": "[class*=user i]", b"post": ".postleft,.poster"}
 _TOOK_PICTURE = re.compile(r"[\s/／]*[摄攝](?!影[报報])")
 _FIELD_EDGE = re.compile(r"\s[-–—/]\s|\s?[|·•]\s?")
 
@@ -90,9 +92,8 @@ def far_mentions(document: Document, places: Places, opening: list[Line], chines
     """Those in elements for an author anywhere, and signatures below the text."""
     done = {line.number for line in opening}
     first_line = places.headline.number - 12 if places.headline else 0
-    marked = (
-        piece for node in document.tree.css(_MARKED)[:30] for piece in places.outline.pieces_from(node, 3)
-    )
+    nodes = document.select(_MARKED_IN_FORUM if document.is_forum else _MARKED)[:30]
+    marked = (piece for node in nodes for piece in places.outline.pieces_from(node, 3))
     standing: dict[Piece, list[Mention]] = {}
     for piece in marked:
         is_new = piece not in standing and piece.line not in done and piece.line >= first_line
@@ -157,7 +158,9 @@ def _standing(places: Places, piece: Piece) -> Iterator[Mention]:
 
 def _may_stand_bare(mention: Mention, line: Line) -> bool:
     name = mention.names[0]
-    return is_full_name(name) or has_cjk(name) or (" " not in name and DATE.search(line.text) is not None)
+    # One capitalised word beside a date is a place or a section, far more often than a name.
+    is_login = " " not in name and not name.istitle() and DATE.search(line.text) is not None
+    return is_full_name(name) or has_cjk(name) or is_login
 
 
 def _may_be_signature(places: Places, line: Line) -> bool:
@@ -169,6 +172,8 @@ def _may_be_signature(places: Places, line: Line) -> bool:
         or places.outline.lines[line.number - 1].prose < 100
     ):
         return False
+    if not has_cjk(line.text) and line.pieces[0].node.tag not in ("em", "i") and line.text[0] not in "-–—":
+        return False  # Nothing tells it from a heading in capitals.
     return not any(each.prose > 150 for each in places.outline.span(line.number + 1, line.number + 3))
 
 
@@ -195,7 +200,8 @@ def _with_twins(places: Places, mention: Mention) -> Iterator[Mention]:
         yield mention
         return
     if len(names) < len(mention.names):
-        ours, theirs = "adds names from unlike elements", "keeps to like elements"
+        count = "one element" if len(names) == 1 else "like elements"
+        ours, theirs = f"adds other names to {count}", f"keeps to {count}"
     else:
         layout = "in one line" if last_line == first.line else "in several lines"
         ours, theirs = f"leaves out like elements {layout}", f"joins like elements {layout}"
@@ -207,8 +213,9 @@ def has_other_credit(places: Places, name: str, piece: Piece) -> bool:
     """Whether the words around a name call it an editor's, a photographer's or a source's."""
     lines = places.outline.lines
     before, _, after = lines[piece.line].text.partition(name)
-    if not before and piece.line and len(lines[piece.line - 1].text) < 30:
-        before = lines[piece.line - 1].text
+    if not before and piece.line:
+        above = lines[piece.line - 1]
+        before = above.text if width(above.text) < 25 and above is not places.headline else ""
     return bool(OTHER_CREDIT.search(before[-30:])) or _TOOK_PICTURE.match(after) is not None
 
 

@@ -7,13 +7,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from shardcrawl.crawler.extract.date.written import Clock, day_of, find_dates, parse_date
+from shardcrawl.crawler.extract.date.written import Clock, Written, day_of, find_dates, parse_date
 from shardcrawl.crawler.extract.model import Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Line, Piece
 from shardcrawl.crawler.extract.page.places import FAR_LINES, Places
 from shardcrawl.crawler.extract.page.roles import roles_of
-from shardcrawl.crawler.extract.ranking import Option, holding, in_contexts, scale
+from shardcrawl.crawler.extract.ranking import Option, holding, scale
 from shardcrawl.crawler.extract.text import DATE, has_cjk
 from shardcrawl.crawler.extract.urls import path_and_query
 
@@ -44,7 +44,12 @@ _IN_SCRIPT = re.compile(
     rb"([\dA-Z][\w :.,+/-]{7,34})"
 )
 _MACHINE_READ = ("datetime", "content", "title", "data-time", "data-timestamp", "data-date")
-_DATED_ELEMENTS = "time,[itemprop^=date],[datetime],abbr[title],[data-time],[data-timestamp]"
+_DATED_ELEMENTS = {
+    b"datetime": "[datetime]",
+    b"datePublished": "[itemprop~=datePublished]",
+    b"<abbr": "abbr[title]",
+    b"data-time": "[data-time],[data-timestamp]",
+}
 _AGREEING = scale("other mentions of its day", 1, 2, 4)
 _EARLIER = scale("dates shown before it", 1, 2, 4)
 _LINE_LENGTH = scale("length of its line", 25, 50, 100, 200)
@@ -90,7 +95,6 @@ def date_options(document: Document, places: Places, clock: Clock) -> list[Optio
             features = [f"from {mention.source}", *mention.features, *_support(mention, mentions, places)]
             features += places.describe(mention.piece) if mention.piece else []
             features += holding({"opens the post": mention in shown[:1] and _is_near(mention, places)})
-            features = in_contexts(features, holding({"forum": document.is_forum}))
             value = most_exact(mention, mentions)
             options.append(Option(value.isoformat(), value, features))
     return options
@@ -195,7 +199,7 @@ def _in_scripts(document: Document, clock: Clock) -> Iterator[Mention]:
 def _in_elements(document: Document, places: Places, clock: Clock) -> Iterator[Mention]:
     """Times in attributes, as in <time datetime="…">. The text may be relative, or lack the year."""
     first_line = places.headline.number - 8 if places.headline else 0
-    for node in document.tree.css(_DATED_ELEMENTS)[:20]:
+    for node in document.select(_DATED_ELEMENTS)[:20]:
         pieces = places.outline.pieces_from(node, 1) or places.outline.pieces[-1:]
         if pieces and pieces[0].line >= first_line and (value := _in_attributes(node.attributes, clock)):
             line = places.outline.lines[pieces[0].line]
@@ -213,12 +217,21 @@ def _in_line(places: Places, line: Line, clock: Clock) -> Iterator[Mention]:
         return
     for written in find_dates(line.text, clock)[:3]:
         piece = line.pieces[line.text.count("\t", 0, written.start + 1)]
-        exact = _in_attributes(piece.node.attributes, clock)
         is_relative = written.form in ("ago", "named day", "no year")
+        if is_relative and (line.prose or _is_everyday_word(written, piece)):
+            continue
+        exact = _in_attributes(piece.node.attributes, clock)
         if exact and (is_relative or day_of(exact) == day_of(written.value)):
             yield _shown(places, piece, exact, "the text", written.start)
         else:
             yield _shown(places, piece, written.value, "the text", written.start)
+
+
+def _is_everyday_word(written: Written, piece: Piece) -> bool:
+    """As in "Subscribe today". A date of that form stands alone, or has an hour or a label."""
+    if written.form != "named day" or ":" in piece.text or _PUBLISHED.search(piece.text):
+        return False
+    return len(piece.text.strip(" ,|·•")) > written.end - written.start
 
 
 def _shown(places: Places, piece: Piece, value: Published, source: str, start: int) -> Mention:
@@ -237,7 +250,7 @@ def _shown(places: Places, piece: Piece, value: Published, source: str, start: i
     facts = {
         "follows a word for published": _PUBLISHED.search(before),
         "follows a word for another event": _OF_ANOTHER_EVENT.search(before),
-        "is in a sentence": line.prose,
+        "is in a sentence": line.prose and len(line.text) > 30,
         "is in a link": piece.link is not None,
         "is beside a long link": any(
             each.link is not None and len(each.text) > 30 for each in line.pieces[:5]

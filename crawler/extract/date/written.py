@@ -74,7 +74,8 @@ _TIME = re.compile(
 # CST and IST are left out: each stands for several zones.
 _ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2}
 _ZONE_HOURS |= {"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "JST": 9}
-_ISO = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:?\d\d)")
+_WIDE_DIGITS = str.maketrans("０１２３４５６７８９／－", "0123456789/-")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.]+(?:Z|[+-]\d\d:?\d\d))?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d):?(\d\d):?(\d\d)(.*))?")
 _EPOCH = re.compile(r"(1\d{9}|[6-9]\d{8})(?:\d{3}|\.\d+)?")
 _UNIX_DATE = re.compile(r"(\w{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$")
@@ -85,10 +86,11 @@ def parse_date(text: str, clock: Clock) -> Published | None:
     text = " ".join(text[:MAX_TEXT_CHARS].split())
     if _ISO.fullmatch(text):  # The usual case, and far quicker this way.
         with suppress(ValueError):
-            value = datetime.fromisoformat(text)
+            value = datetime.fromisoformat(text) if "T" in text else date.fromisoformat(text)
             return value if _is_plausible(value, clock) else None
     if epoch := _EPOCH.fullmatch(text):
-        return datetime.fromtimestamp(int(epoch[1]), clock.zone or UTC)
+        moment = datetime.fromtimestamp(int(epoch[1]), clock.zone or UTC)
+        return moment if _is_plausible(moment, clock) else None
     if compact := _COMPACT.fullmatch(text):
         text = compact.expand(r"\1-\2-\3T\4:\5:\6\7")
     found = find_dates(_UNIX_DATE.sub(r"\1 \3 \2", text), clock)
@@ -98,6 +100,7 @@ def parse_date(text: str, clock: Clock) -> Published | None:
 def find_dates(text: str, clock: Clock) -> list[Written]:
     """The dates in a line of text, in their order. One that lies after the fetch is left out."""
     text = text[:MAX_TEXT_CHARS].replace("\t", " ")
+    text = text.translate(_WIDE_DIGITS) if "０" in text or "２" in text else text
     found: list[Written] = []
     for form in _possible_forms(text, clock):
         for match in _PATTERNS[form].finditer(text):

@@ -29,8 +29,11 @@ class Verdict(NamedTuple):
     sure: bool = True
 
 
-def is_later_thread_page(document: Document) -> bool:
-    """Its first poster did not start the thread, and would make a second row."""
+# Its first poster did not start the thread, and would make a second row.
+LATER_THREAD_PAGE = Verdict(PageKind.LISTING, "it is a later page of a thread")
+
+
+def _is_later_thread_page(document: Document) -> bool:
     address = address_of(document.url)
     return bool(_LATER_PAGE.search(address) and _THREAD.search(address)) and document.is_forum
 
@@ -41,12 +44,12 @@ def certain_kind(document: Document, title: str, *, signed: bool, listed: bool) 
         if _LOGIN.match(title) and document.tree.css_first("input[type=password i]") is not None:
             return Verdict(PageKind.LOGIN, "it asks for a password")
         is_message = is_error_headline(title) and not (listed and document.articles)
-        if is_message and Outline(document).prose_at_least(NOTICE_PROSE) < NOTICE_PROSE:
+        if is_message and not Outline(document).has_prose(NOTICE_PROSE):
             return Verdict(PageKind.ERROR, "its headline is an error message")
     if "error404" in document.body_classes:
         return Verdict(PageKind.ERROR, "its body has the class error404")
-    if is_later_thread_page(document):
-        return Verdict(PageKind.LISTING, "it is a later page of a thread")
+    if _is_later_thread_page(document):
+        return LATER_THREAD_PAGE
     # Some engines also publish feeds of their tags and sections.
     if listed and not has_listing_url(document):
         return Verdict(PageKind.POST, "a feed lists it")

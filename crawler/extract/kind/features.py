@@ -5,7 +5,7 @@ from itertools import islice
 
 from shardcrawl.crawler.extract.page.document import Document, types_of
 from shardcrawl.crawler.extract.page.outline import Line, href_of
-from shardcrawl.crawler.extract.page.places import Places, is_teaser
+from shardcrawl.crawler.extract.page.places import Places, is_teaser, leads_away
 from shardcrawl.crawler.extract.ranking import holding, scale
 from shardcrawl.crawler.extract.text import DATE, width
 from shardcrawl.crawler.extract.urls import path_and_query
@@ -128,11 +128,9 @@ def post_features(document: Document, places: Places, title: str) -> list[str]:
     is_article = document.articles or "article:published_time" in document.meta
     count = SURVEYED_LINES_OF_ARTICLE if is_article else SURVEYED_LINES
     features = (
-        _of_url(address_of(document.url))
-        + _of_metadata(document)
-        + _of_whole_page(document)
-        + _of_lines(places, places.below(count))
+        _of_url(address_of(document.url)) + _of_metadata(document) + _of_lines(places, places.below(count))
     )
+    features += [] if is_article else _of_whole_page(document)
     return (
         features
         + _TITLE_WIDTH(width(title))
@@ -204,8 +202,10 @@ def _of_lines(places: Places, lines: list[Line]) -> list[str]:
     features += _PRICES(len(_PRICE.findall(short_text))) + _READ_MORES(sum(map(short_text.count, _READ_MORE)))
     if teasers and teasers[0].number <= lines[0].number + 2:
         features.append("a teaser follows at once")
-    if lines and lines[0].prose:
-        features.append("text follows at once")
+    if lines:
+        features += holding(
+            {"text follows at once": lines[0].prose, "a link follows at once": leads_away(lines[0])}
+        )
     return features
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from shardcrawl.crawler.extract.urls import canonical
 
 MAX_METADATA_CHARS = 2000
 MAX_JSON_LD_OBJECTS = 300
+SMALL_TAGS = 400
 
 _SCAN = "meta,link,h1,title,script[type],iframe,base,frame,area"
 _ARTICLE_TYPE = re.compile(r"Article|Posting|Report$|Recipe|Review$|Question|^HowTo$|BlogPost|Episode$", re.I)
@@ -82,6 +84,11 @@ class Document:
                     return text
         return ""
 
+    def select(self, selectors: Mapping[bytes, str]) -> list[LexborNode]:
+        """Each selector is tried only if the markup holds its sign, which is far quicker to look for."""
+        wanted = [selector for sign, selector in selectors.items() if sign in self.html]
+        return self.tree.css(",".join(wanted)) if wanted else []
+
     @cached_property
     def language(self) -> str:
         root = self.tree.root
@@ -116,6 +123,12 @@ class Document:
     def is_bare(self) -> bool:
         """Whether it has none of the metadata that publishing tools add, as on a hand-written page."""
         return not self.objects and "og:title" not in self.meta and "og:site_name" not in self.meta
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it has little markup around its post, as a plain generator writes it."""
+        html = self.html
+        return len(html) < 200 * SMALL_TAGS and html.count(b"<") - 2 * html.count(b"<p>") < SMALL_TAGS
 
     def is_own(self, url: str) -> bool:
         """Whether a canonical URL is one of this page's addresses."""

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from selectolax.lexbor import LexborNode
 
@@ -55,15 +55,15 @@ class Outline:
     def __init__(self, document: Document) -> None:
         self.lines: list[Line] = []
         self.pieces: list[Piece] = []
-        self.prose = 0
         self._starts: dict[int, int] = {}  # For each element, how many pieces precede it.
         body = document.tree.body
         # Menus are left out, unless one holds a heading, as a <nav> that was never closed does.
         self._above_headings = {each.mem_id for node in document.headings[:3] for each in ancestry(node)}
         boxes = [each for each in ancestry(document.sure_headline) if each.tag != "html"]
-        self._reading: Iterator[Line] = (
-            iter(()) if body is None else self._walk(boxes[LEVELS_ABOVE_HEADLINE:] or [body])
-        )
+        self._reading: Iterator[Line] = iter(())
+        if body is not None:
+            boxes = boxes[LEVELS_ABOVE_HEADLINE:] or [body]
+            self._reading = _walk(boxes, self._above_headings, self.lines, self.pieces, self._starts)
 
     def span(self, start: int, end: int) -> list[Line]:
         """The lines with these numbers, as far as the page has them."""
@@ -71,11 +71,9 @@ class Outline:
             deque(islice(self._reading, end - len(self.lines)), maxlen=0)
         return self.lines[max(0, start) : end]
 
-    def prose_at_least(self, enough: int) -> int:
-        """The width of the page's running text, counted until it is `enough`."""
-        while self.prose < enough and next(self._reading, None):
-            pass
-        return self.prose
+    def has_prose(self, enough: int) -> bool:
+        """Whether the page's running text is so wide."""
+        return any(line.prose_before + line.prose >= enough for line in chain(self.lines, self._reading))
 
     def has_read(self, node: LexborNode) -> bool:
         return node.mem_id in self._starts
@@ -98,68 +96,74 @@ class Outline:
             for each in ancestry(node)
         )
 
-    def _walk(self, boxes: list[LexborNode]) -> Iterator[Line]:
-        """From the start of the first box to the end of the last. Each of them stands in the next."""
-        # This loop runs for every node of every page, so it reads no attributes and calls little.
-        pieces, starts, lines = self.pieces, self._starts, self.lines
-        stack: list[tuple[LexborNode, LexborNode, LexborNode | None, int]]
-        stack = [(box, box, None, 0) for box in reversed(boxes)]
-        parent, block, link, items = stack.pop()
-        row: list[Piece] = []
-        node = parent.first_child
-        for _ in range(MAX_STEPS):
-            if node is None:
-                if not stack:
-                    break
-                if row and parent is block:
-                    yield self._end_line(row, block)
-                    row = []
-                node = parent.next
-                parent, block, link, items = stack.pop()
-                continue
-            tag = node.tag
-            if tag == "-text":
-                if text := (node.text_content or "").strip():
-                    if len(text) < LONG_CHARS and ("  " in text or not text.isprintable()):
-                        text = " ".join(text.split())
-                    row.append(Piece(text, parent, link, len(lines)))
-            elif tag == "li" and items == MAX_LIST_ITEMS:
-                node = None
-                continue
-            elif tag not in UNSEEN and (tag != "nav" or node.mem_id in self._above_headings):
-                stack.append((parent, block, link, items + (tag == "li")))
-                if tag == "a":
-                    link = node
-                elif tag not in INLINE:
-                    if row:
-                        yield self._end_line(row, block)
-                        row = []
-                    block = node
-                starts[node.mem_id] = len(pieces) + len(row)
-                parent, node, items = node, node.first_child, 0
-                continue
-            node = node.next
-        if row:
-            yield self._end_line(row, block)
 
-    def _end_line(self, row: list[Piece], block: LexborNode) -> Line:
-        if len(row) == 1:
-            text, is_link = row[0].text, row[0].link is not None
-        else:
-            text = "\t".join([piece.text for piece in row])
-            is_link = 2 * sum([len(piece.text) for piece in row if piece.link is not None]) > len(text)
-        tag = block.tag or ""
-        prose = 0
-        if (
-            not is_link
-            and tag not in HEADINGS
-            and (len(text) > 100 or text[-1] in ".。!！?？…" or "，" in text)
-        ):
-            prose = width(text)
-        self.lines.append(Line(len(self.lines), row, block, tag, text, is_link, prose, self.prose))
-        self.prose += prose
-        self.pieces += row
-        return self.lines[-1]
+def _walk(
+    boxes: list[LexborNode],
+    kept_menus: set[int],
+    lines: list[Line],
+    pieces: list[Piece],
+    starts: dict[int, int],
+) -> Iterator[Line]:
+    """From the start of the first box to the end of the last. Each of them stands in the next.
+
+    It is no method, since a generator that held its outline would keep the tree until the next collection.
+    """
+    # This loop runs for every node of every page, so it reads no attributes and calls little.
+    stack: list[tuple[LexborNode, LexborNode, LexborNode | None, int]]
+    stack = [(box, box, None, 0) for box in reversed(boxes)]
+    parent, block, link, items = stack.pop()
+    row: list[Piece] = []
+    node = parent.first_child
+    for _ in range(MAX_STEPS):
+        if node is None:
+            if not stack:
+                break
+            if row and parent is block:
+                yield _end_line(row, block, lines, pieces)
+                row = []
+            node = parent.next
+            parent, block, link, items = stack.pop()
+            continue
+        tag = node.tag
+        if tag == "-text":
+            if text := (node.text_content or "").strip():
+                if len(text) < LONG_CHARS and ("  " in text or not text.isprintable()):
+                    text = " ".join(text.split())
+                row.append(Piece(text, parent, link, len(lines)))
+        elif tag == "li" and items == MAX_LIST_ITEMS:
+            node = None
+            continue
+        elif tag not in UNSEEN and (tag != "nav" or node.mem_id in kept_menus):
+            stack.append((parent, block, link, items + (tag == "li")))
+            if tag == "a":
+                link = node
+            elif tag not in INLINE:
+                if row:
+                    yield _end_line(row, block, lines, pieces)
+                    row = []
+                block = node
+            starts[node.mem_id] = len(pieces) + len(row)
+            parent, node, items = node, node.first_child, 0
+            continue
+        node = node.next
+    if row:
+        yield _end_line(row, block, lines, pieces)
+
+
+def _end_line(row: list[Piece], block: LexborNode, lines: list[Line], pieces: list[Piece]) -> Line:
+    if len(row) == 1:
+        text, is_link = row[0].text, row[0].link is not None
+    else:
+        text = "\t".join([piece.text for piece in row])
+        is_link = 2 * sum([len(piece.text) for piece in row if piece.link is not None]) > len(text)
+    tag = block.tag or ""
+    prose = 0
+    if not is_link and tag not in HEADINGS and (len(text) > 100 or text[-1] in ".。!！?？…" or "，" in text):
+        prose = width(text)
+    before = lines[-1].prose_before + lines[-1].prose if lines else 0
+    lines.append(Line(len(lines), row, block, tag, text, is_link, prose, before))
+    pieces += row
+    return lines[-1]
 
 
 def ancestry(node: LexborNode | None) -> list[LexborNode]:

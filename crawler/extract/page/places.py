@@ -121,7 +121,10 @@ def role_features(own: frozenset[str], near: frozenset[str], around: frozenset[s
 
 def is_teaser(line: Line) -> bool:
     """Whether a line is the linked headline of another post."""
-    if not line.is_link or line.tag not in HEADINGS:
-        return False
-    href = href_of(line.pieces[-1])
+    return line.tag in HEADINGS and leads_away(line)
+
+
+def leads_away(line: Line) -> bool:
+    """Whether a line is a link to another page, and no profile's."""
+    href = href_of(line.pieces[-1]) if line.is_link else ""
     return bool(href) and not href.startswith("#") and not PROFILE_URL.search(href)

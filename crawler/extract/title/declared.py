@@ -1,21 +1,19 @@
-"""The titles and site names that a page declares in <title>, meta tags and JSON-LD."""
+"""The titles that a page declares in <title>, meta tags and JSON-LD."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from shardcrawl.crawler.extract.page.document import MAX_METADATA_CHARS, Document, types_of
+from shardcrawl.crawler.extract.page.document import MAX_METADATA_CHARS, Document
+from shardcrawl.crawler.extract.page.site_names import SEPARATOR, SiteNames
 from shardcrawl.crawler.extract.ranking import holding
 from shardcrawl.crawler.extract.text import fold, has_cjk, plain, tidy, unescape, width
-from shardcrawl.pipelines.hosts import bare_host
 
 MAX_PARTS = 7
 
-_SEPARATOR = re.compile(r"\s+(?:[-–—―~·•»«›‹/>]+|::?)\s+|\s*[|｜丨]+\s*")
 _CJK_SEPARATOR = re.compile(
-    rf"{_SEPARATOR.pattern}|\s*(?:(?<![A-Za-z0-9])(?:_+|-+|[–－]|(?<!—)—(?!—))|(?:_+|-+)(?![A-Za-z0-9]))\s*"
+    rf"{SEPARATOR.pattern}|\s*(?:(?<![A-Za-z0-9])(?:_+|-+|[–－]|(?<!—)—(?!—))|(?:_+|-+)(?![A-Za-z0-9]))\s*"
     r"|(?:[\s：]|——)(?=[^\s：—_|-]{2,10}(?:[网網]站?|政府|新聞\w{0,5})$)|(?<=[网網])\s"
 )
 _SITE_WORD = re.compile(
@@ -24,7 +22,6 @@ _SITE_WORD = re.compile(
     r"|^powered by",
     re.IGNORECASE,
 )
-_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 
 
 @dataclass(slots=True)
@@ -34,37 +31,6 @@ class Declared:
     text: str
     sources: list[str]
     cuts: list[str]  # The features of how it was cut.
-
-
-class SiteNames:
-    """The names by which a site calls itself. `text in names` asks whether a text is one."""
-
-    def __init__(self, document: Document) -> None:
-        names = [document.first(name) for name in ("og:site_name", "application-name", "sitename")]
-        for thing in document.objects:
-            owner = thing if "WebSite" in types_of(thing) else thing.get("publisher")
-            if isinstance(owner, dict) and isinstance(owner.get("name"), str):
-                names.append(unescape(owner["name"][:200]))
-        self.are_declared = any(names)
-        if not self.are_declared and _SEPARATOR.search(document.title):
-            # The link to the home page tells which end of <title> is the site's name.
-            home = next((link for link in document.tree.tags("a")[:8] if link.attrs.get("href") == "/"), None)
-            names += [home.text()[:200]] if home is not None else []
-        labels = bare_host(document.url).split(".")
-        names += [
-            "".join(labels[-3:]),
-            "".join(labels[-2:]),
-            *(each for each in labels[-3:-1] if len(each) > 3),
-        ]
-        self._folded = set(map(fold, names)) - {""}
-
-    def __contains__(self, text: str) -> bool:
-        folded = fold(text)
-        if folded in self._folded or folded.isascii() or len(folded) > 40:
-            return folded in self._folded
-        # A host spells Küste as kueste or kuste.
-        spellings = (unicodedata.normalize("NFKD", each) for each in (folded, folded.translate(_UMLAUTS)))
-        return any(re.sub("[\u0300-\u036f]", "", each) in self._folded for each in spellings)
 
 
 def looks_like_site(text: str) -> bool:
@@ -104,7 +70,7 @@ def social_titles(document: Document) -> list[tuple[str, str]]:
 
 
 def _spans(title: str, sites: SiteNames) -> list[tuple[int, int]]:
-    separator = _CJK_SEPARATOR if has_cjk(title) else _SEPARATOR
+    separator = _CJK_SEPARATOR if has_cjk(title) else SEPARATOR
     gaps = [match.span() for match in islice(separator.finditer(title), MAX_PARTS - 1)]
     if not gaps and ": " in title:  # A colon is a separator only next to the site's name.
         colons = {title.find(": "), title.rfind(": ")}

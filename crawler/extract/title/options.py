@@ -10,9 +10,10 @@ from shardcrawl.crawler.extract.byline.names import LABELLED
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import HEADINGS, Line, Outline, href_of
 from shardcrawl.crawler.extract.page.places import Place, Places, is_teaser, role_features
-from shardcrawl.crawler.extract.ranking import Option, holding, in_contexts, scale
+from shardcrawl.crawler.extract.page.site_names import SiteNames
+from shardcrawl.crawler.extract.ranking import Option, holding, scale
 from shardcrawl.crawler.extract.text import DATE, fold, has_cjk, tidy, width
-from shardcrawl.crawler.extract.title.declared import SiteNames, declared_titles, looks_like_site
+from shardcrawl.crawler.extract.title.declared import declared_titles, looks_like_site
 from shardcrawl.crawler.extract.title.shown import MAX_OF_A_KIND, heading_text, lesser_headings
 from shardcrawl.crawler.extract.urls import canonical, path_and_query
 
@@ -48,7 +49,17 @@ def title_options(document: Document, outline: Outline, sites: SiteNames) -> lis
         for node in lesser_headings(document, outline, titles.declared):
             titles.add_heading(node)
     titles.add_declared()
-    return titles.options
+    return _without_site_name(titles.options)
+
+
+def _without_site_name(options: list[Option[Headline]]) -> list[Option[Headline]]:
+    """The site's name is the title only of a page that has no other, such as its home page."""
+    own = [each for each in options if not each.value.names_site]
+    if any("text follows" in each.features for each in options if each.value.names_site):
+        return options
+    opens_text = any("text follows" in each.features and not each.value.leads_away for each in own)
+    has_heading = any(each.value.node is not None and each.value.node.tag in HEADINGS for each in options)
+    return own if opens_text or (own and not has_heading) else options
 
 
 class _Titles:
@@ -63,8 +74,6 @@ class _Titles:
         self._shown: dict[str, bool] = {}  # The folded headings, and whether each is the site's name.
         path = path_and_query(document.url)[0].rstrip("/")
         self._slug = fold(unquote(path.rpartition("/")[2][:300]).removesuffix(".html"))
-        # With a bare <title> and nothing else, a page may declare no more than the name of its site.
-        self._contexts = holding({"bare page": document.is_bare})
 
     def add_heading(self, node: LexborNode) -> None:
         pieces = self._outline.pieces_from(node, 1)
@@ -91,18 +100,23 @@ class _Titles:
         is_logo = "logo" in place.own | place.parent and "headline" not in place.own
         names_site = is_home or text in self._sites or (is_logo and "article" not in place.around)
         leads_away = target is not None and not is_own and not is_home
+        sequel = self._sequel(line, place)
         features = [
             f"<{node.tag}>" if node.tag in ("h1", "h2", "h3") else "is no large heading",
             *_EARLIER(self._tags.count(node.tag) if node.tag in HEADINGS else 0),
             *_PROSE_BEFORE(line.prose_before),
-            *self._sequel(line, place),
+            *sequel,
             *self._of_text(text, folded),
         ]
         if declared:
             features += [f"matches {source}" for source in declared.sources]
             features += [f"is shown and {cut}" for cut in declared.cuts]
+            if declared.sources == ["<title>"] and text == self._document.title:  # It may be the site's name.
+                features += [f"is all of <title>, and {each}" for each in sequel]
         else:
             features += _LIKENESS(likeness)
+        if names_site:
+            features += [f"names the site, and {each}" for each in sequel]
         features += holding(
             {
                 "is the only <h1>": node.tag == "h1" and len(self._document.headings) == 1,
@@ -114,14 +128,16 @@ class _Titles:
                 "shares its line": len(line.text) > len(text) + 10,
             }
         )
-        features = in_contexts(features + role_features(place.own, place.near, place.around), self._contexts)
+        features += role_features(place.own, place.near, place.around)
         is_likely = not names_site and (node.tag == "h1" or likeness > 0.5)
         self.options.append(Option(text, Headline(node, names_site, leads_away, is_own, is_likely), features))
         self._tags.append(node.tag)
         self._shown[folded] = names_site and self._shown.get(folded, True)
         if node.tag == "h1" and not names_site and likeness > 0.5:
             is_sure = not self._document.is_bare and (likeness > 0.8 or len(self._document.headings) == 1)
-            self.is_settled = is_sure or bool(declared and "article" in place.around)
+            # A bare <title> may be no more than the site's name, above the heading of the post.
+            opens_post = "article" in place.around or "text follows" in sequel
+            self.is_settled = is_sure or bool(declared and opens_post)
         elif node.tag == "h1" and not names_site and not leads_away and self._document.articles:
             self.is_settled = len(self._document.headings) == 1
 
@@ -140,7 +156,6 @@ class _Titles:
             features += self._of_text(declared.text, folded)
             if any(folded in shown and not names_site for shown, names_site in self._shown.items()):
                 features.append("is part of a heading")
-            features = in_contexts(features, self._contexts)
             self.options.append(Option(declared.text, Headline(None, declared.text in self._sites), features))
 
     def _of_text(self, text: str, folded: str) -> list[str]:

@@ -1,6 +1,9 @@
 """A large page is read only in part, and nothing that matters may be lost by that."""
 
+import gc
+
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from shardcrawl.crawler.extract import Headers, read
 
@@ -49,3 +52,18 @@ def test_nothing_is_lost(html):
 
 def test_a_late_robots_tag_holds():
     assert not read(page(end='<meta name="robots" content="noindex">'), URL, Headers("text/html")).items
+
+
+def test_a_page_that_is_kept_does_not_keep_its_tree():
+    def trees():
+        return sum(isinstance(each, LexborHTMLParser) for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before, held = trees(), LexborHTMLParser("<p>")
+        found = read(page(), URL, Headers("text/html"))
+        assert trees() == before + 1, held
+    finally:
+        gc.enable()
+    assert found.title_candidates[0].text == "Tides"

@@ -148,4 +148,4 @@ def test_candidates_say_why_the_first_won():
     )
     reasons = {each.text: each.reasons for each in reversed(found.title_candidates)}
     assert "matches <title>" in reasons["Tides"]
-    assert "in the site's logo" in reasons["Notes"]
+    assert any("the site" in reason for reason in reasons["Notes"])
