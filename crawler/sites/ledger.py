@@ -92,6 +92,8 @@ class Ledger:
                 site, memory = loaded.get(key) or (None, Memory())
                 polling = Polling(site, memory, epoch, now) if site else None
                 if polling is None or memory.step != answer.order.step:
+                    # If a kill lost the links of the first answer, they may have left the feed by now.
+                    memory.gap = memory.gap or answer.overflowed_from
                     outcomes.append(Recorded(None, None))
                     continue
                 outcomes.append(Recorded(polling.take(answer), polling.order()))

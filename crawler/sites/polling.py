@@ -61,6 +61,12 @@ class Answer:
     target: str = ""  # Where permanent redirects led.
     moved_to: str = ""
 
+    @property
+    def overflowed_from(self) -> list[int]:
+        """The newest posts that a feed showed before, if it now shows none of what it did."""
+        known = self.order.known or []
+        return known[:_KEPT_POSTS] if self.dates and set(known).isdisjoint(self.window or ()) else []
+
 
 class Polling:
     """One site's polls. `epoch` names the frontier's contents: after a reset, the archive is queued anew."""
@@ -216,9 +222,8 @@ class Polling:
             source.checked_in, source.checked_at = memory.poll, self._now
         source.rank, source.target, source.headlines = answer.rank, answer.target, answer.headlines
         shown = set(window)
-        overflowed = bool(answer.dates and before and shown.isdisjoint(before))
-        if before and overflowed:
-            memory.gap = before[:_KEPT_POSTS]
+        overflowed = answer.overflowed_from
+        memory.gap = overflowed or memory.gap
         if answer.rank is Rank.SITEMAP and not window:
             source.incomplete = True  # It is an index, which only leads to other sources.
         elif is_main and memory.missed:

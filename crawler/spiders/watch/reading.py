@@ -29,6 +29,7 @@ from shardcrawl.pipelines.hosts import origin_of
 _LATEST = {Rank.FEED: 20, Rank.NEWS_SITEMAP: 20, Rank.LISTING: 50, Rank.SITEMAP: 0}
 _MAX_WALK_PAGES = 50
 _MAX_SKIPPED = 500
+_SMALLEST_PAGE = 3  # A listing is taken to show at least so many posts.
 
 
 class Shown(NamedTuple):
@@ -136,11 +137,14 @@ class SourcePage:
         """If more was posted than the page can show, walk on to where the posts that it showed are now."""
         window = set(answer.window or ())
         sought = set(order.gap) - window
-        if answer.dates and order.known and window.isdisjoint(order.known):
-            sought.update(order.known[:_MAX_SKIPPED])
+        sought.update(answer.overflowed_from)
         # Some known posts may stay, because they are pinned or stand in a sidebar.
         if len(gone := set(order.posts) - window) > len(order.posts) / 2:
             sought.update(gone)
+        elif answer.rank is Rank.LISTING and not order.posts:
+            # Its last links may not have been read yet, so any that has left may be a post.
+            gone = set(order.known or ()) - window
+            sought.update(gone if len(gone) >= _SMALLEST_PAGE else ())
         if not sought:
             return
         older = self._older()

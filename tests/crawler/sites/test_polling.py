@@ -76,6 +76,17 @@ def test_a_claim_comes_back_after_its_grace_and_an_answer_counts_once(desk):
     assert len(desk.sites.history("a.example").polls) == 1
 
 
+def test_a_gap_is_closed_that_only_a_repeated_request_sees(desk):
+    desk.poll()
+    desk.now += 1000
+    ((_, order),) = desk.claim()
+    for shown in (["p2", "p1"], ["p4", "p3"]):
+        desk.shows[FEED] = shown
+        desk.record(desk.answer(order))
+    desk.shows[FEED] = ["p3", "p2"]
+    assert desk.poll() == [FEED, HOME]
+
+
 def test_a_feed_that_leaves_a_post_out_is_replaced_until_it_proves_complete(desk):
     assert [desk.poll() for _ in range(11)] == [[HOME, FEED], *[[FEED]] * 9, [FEED, HOME]]
     # A feed that is only a little late keeps its place.

@@ -82,7 +82,7 @@ def test_a_poll_is_one_conditional_request_and_a_new_post_one_more(cli, sites, f
 
 def test_posts_are_found_wherever_a_site_shows_them_and_a_feed_tells_of_an_edit(cli, sites):
     blogs = in_section, in_sitemap, in_index, dead_feed, edited = [
-        Blog(f"Blog{n}", 2, feed=n > 2) for n in range(5)
+        Blog(f"Blog{n}", 3, feed=n > 2) for n in range(5)
     ]
 
     def sitemap(hit, root, entry, paths):
@@ -105,9 +105,10 @@ def test_posts_are_found_wherever_a_site_shows_them_and_a_feed_tells_of_an_edit(
         once(cli, sites, web)
         for blog in blogs:
             blog.publish()
+        dead_feed.publish(count=8)  # Its listing overflows before any of its links is known to be a post.
         edited.posts[0]["title"] += ", corrected"
         once(cli, sites, web)
-        assert stored(cli, edited.titles(), *(blog.titles(2) for blog in blogs))
+        assert stored(cli, edited.titles(), *(blog.titles(3) for blog in blogs))
         once(cli, sites, web)
         assert once(cli, sites, web) == [["/blog/"], ["/sitemap.xml"], ["/posts.xml"], ["/"], ["/feed"]]
     assert states(sites) == [State.FINE] * 5
