@@ -2,6 +2,7 @@
 
 python -m benchmarks.web_load --clients 100 --seconds 60
 python -m benchmarks.web_load --clients 1 --exports 20 --idle 60
+python -m benchmarks.web_load --clients 1 --sites 100000
 """
 
 import argparse
@@ -17,8 +18,11 @@ from collections import Counter
 from collections.abc import Callable
 from urllib.parse import quote
 
+import httpx
+
 from benchmarks.search import p95
 from benchmarks.search_corpus import Corpus
+from shardcrawl.crawler.sites import NewSite, Sites
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.search.ids import Ids
@@ -51,6 +55,18 @@ def path_maker(corpus: Corpus, store: Store) -> Callable[[], str]:
                 "/trends?window=all",
             ]
         )
+
+    return path
+
+
+def site_path_maker(store: Store, count: int) -> Callable[[], str]:
+    Sites(store).add(NewSite.at(f"s{n}.example", f"Blog {n}", [f"group{n % 200}"]) for n in range(count))
+    draw = random.Random(3)
+
+    def path() -> str:
+        n = draw.randrange(count)
+        queries = ["", f"sort=name&offset={n}", f"search={n}", f"group=group{n % 200}"]
+        return f"/sites?{draw.choice(queries)}"
 
     return path
 
@@ -107,10 +123,15 @@ class Load:
             self.most_connections = max(self.most_connections, store.database.query(sql)[0][0])
             time.sleep(0.25)
 
-    async def run(self, options: argparse.Namespace, path: Callable[[], str], store: Store) -> None:
+    async def run(
+        self, path: Callable[[], str], store: Store, clients: int, exports: int = 0, idle: int = 0
+    ) -> None:
         writing = asyncio.to_thread(self.write_and_watch, store)
-        exports = map(self.exporter, [True] * options.exports + [False] * options.idle)
-        await asyncio.gather(writing, *exports, *(self.client(path) for _ in range(options.clients)))
+        exporting = map(self.exporter, [True] * exports + [False] * idle)
+        await asyncio.gather(writing, *exporting, *(self.client(path) for _ in range(clients)))
+
+    def waits(self) -> str:
+        return f"median {1e3 * statistics.median(self.times):.0f} ms, p95 {1e3 * p95(self.times):.0f} ms"
 
 
 def main() -> None:
@@ -120,6 +141,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--exports", type=int, default=0, help="further clients that export all the time")
     parser.add_argument("--idle", type=int, default=0, help="further clients that never read their export")
+    parser.add_argument("--sites", type=int, default=0, help="list this many, and ask only for their pages")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, MysqlServer() as mysql, RedisServer() as redis:
         settings = {
@@ -134,11 +156,17 @@ def main() -> None:
             trends.update(store, config)
             with Indexer(config, store.location) as indexer:
                 indexer.catch_up(store)
+            path = site_path_maker(store, options.sites) if options.sites else path_maker(corpus, store)
             server = cli.start("serve", "--port", "0")
             port = wait_until(lambda: re.search(r":(\d+)/", server.stdout), what="serve")[1]
+            if options.exports or options.idle:
+                alone = Load(int(port), options.seconds)
+                asyncio.run(alone.run(path, store, options.clients))
+                print(f"with no export: {alone.waits()}")
             load = Load(int(port), options.seconds)
-            asyncio.run(load.run(options, path_maker(corpus, store), store))
-            behind = store.last_id() - indexer.folder.read().checkpoints[-1].last_id  # type: ignore[union-attr]
+            asyncio.run(load.run(path, store, options.clients, options.exports, options.idle))
+            found = httpx.get(f"http://127.0.0.1:{port}/api/items?q=fresh", trust_env=False, timeout=60)
+            behind = found.json()["unindexed"]
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             server.kill()
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -146,7 +174,7 @@ def main() -> None:
     count = len(load.times)
     print(f"{options.clients} clients, {options.seconds:g} s, {options.rows:,} rows")
     print(f"{count:,} answers: {count / options.seconds:.0f} a second, {count / cpu:.0f} per CPU s of serve")
-    print(f"median {1e3 * statistics.median(load.times):.0f} ms, p95 {1e3 * p95(load.times):.0f} ms")
+    print(load.waits())
     print(f"errors: {load.errors.total()} {dict(load.errors) or ''}")
     print(f"most database connections: {load.most_connections}")
     print(f"rows not yet indexed at the end: {behind}")
