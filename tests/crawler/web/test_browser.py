@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from shardcrawl.crawler.sites import NewSite, Sites
 from tests.support.blogs import Blog
 from tests.support.items import numbered, record, set_validity
-from tests.support.servers import find_program
+from tests.support.servers import find_program, free_port, wait_until
 from tests.support.site import Site
 
 PATIENCE_MS = 60_000
@@ -217,7 +217,8 @@ def test_the_whole_job_needs_no_terminal(page, site, serve, cli):
         return reply
 
     site.pages = pages
-    page.goto(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0))
+    metrics_port = free_port()
+    page.goto(serve("--watch", ALLOW_PRIVATE_HOSTS=1, DOWNLOAD_DELAY=0, METRICS_PORT=metrics_port))
     page.get_by_role("link", name="Add sites to watch").click()
     page.get_by_label("Home pages or feeds").fill(site.url())
     page.get_by_role("button", name="Add", exact=True).click()
@@ -245,6 +246,10 @@ def test_the_whole_job_needs_no_terminal(page, site, serve, cli):
     expect(page.locator("#outcome")).to_contain_text("1 site is due now.")
     page.get_by_role("link", name="Latest").click()
     expect(authors).to_have_text(["Ada Brook", *writers[::-1]])
+
+    wait_until(lambda: "from publication to storage" in cli.run("status").stdout)
+    metrics = page.request.get(f"http://127.0.0.1:{metrics_port}/metrics").text()
+    assert 'shardcrawl_post_delays_total{spider="watch"} 1.0' in metrics
 
     app = cli.started[0].process
     children = psutil.Process(app.pid).children()
