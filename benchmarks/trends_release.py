@@ -119,7 +119,7 @@ def main() -> None:
         old, new = (stack.enter_context(server_in(folder)) for folder in (released, scratch / "migrated"))
         [(seconds,)] = old.query("SELECT seconds FROM filled", database=DATABASE)
         report("3dd67e4, counted", old, options.items, float(seconds))
-        config = Config(settings_of(new, DATABASE))
+        config = Config(settings_of(new, DATABASE) | {"STORE_LOCK_SECONDS": 900})  # For a busy machine.
         store = stack.enter_context(open_store(config))
         update("migrated", store, config, new)
         sides = [

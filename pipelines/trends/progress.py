@@ -33,3 +33,8 @@ def lag(store: Store, config: Config) -> Lag:
         unpublished=behind(topic.published, topic.last_change) if topic else None,
         set_aside=state.set_aside,
     )
+
+
+def has_chore(store: Store) -> bool:
+    """True while `update` has work left that counts no item, such as packing the counts of a release."""
+    return bool(usable(store).chore)

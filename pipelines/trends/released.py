@@ -10,7 +10,6 @@ import hashlib
 from collections import defaultdict
 
 from shardcrawl.pipelines.store import Database
-from shardcrawl.pipelines.trends import sheets
 from shardcrawl.pipelines.trends.blocks import ALL_TIME, Counts, hashed_name
 from shardcrawl.pipelines.trends.ranking import Score
 from shardcrawl.pipelines.trends.values import Kind
@@ -58,8 +57,8 @@ class ReleasedCounts:
         return sorted(Score(-gain, value.encode(), items, items - gain) for value, gain, items in rows)
 
 
-def pack_some(database: Database, place: Place | None) -> Place | None:
-    """Pack some rows from `place` on, or from the first. Returns where to go on, or None after the last."""
+def read_some(database: Database, place: Place | None) -> tuple[int, dict[int, Counts], Place | None]:
+    """Some rows from `place` on, or from the first: their kind, their counts by hour, and the next place."""
     kind, hour, name = place or (min(Kind), ALL_TIME, "")
     changes: dict[int, Counts] = defaultdict(dict)
     if hour == ALL_TIME:
@@ -77,12 +76,11 @@ def pack_some(database: Database, place: Place | None) -> Place | None:
         )
         for each_hour, key, items in rows[:_ROWS_A_STEP]:
             changes[each_hour][key if len(key) < 24 else hashed_name(key[12:])] = items
-    sheets.add(database, kind, changes)
     if len(rows) > _ROWS_A_STEP:
-        return kind, rows[-1][0], rows[-1][1].hex()
+        return kind, changes, (kind, rows[-1][0], rows[-1][1].hex())
     if hour == ALL_TIME:
-        return kind, DAWN, ""
-    return (kind + 1, ALL_TIME, "") if kind < max(Kind) else None
+        return kind, changes, (kind, DAWN, "")
+    return kind, changes, (kind + 1, ALL_TIME, "") if kind < max(Kind) else None
 
 
 def _name_of(value: bytes) -> bytes:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Database
 from shardcrawl.pipelines.trends import released, sheets
-from shardcrawl.pipelines.trends.state import State, locked, read
+from shardcrawl.pipelines.trends.state import State, locked, read, snapshot
 from shardcrawl.pipelines.trends.values import Kind
 from shardcrawl.pipelines.trends.windows import DAWN, DAY, day_of
 
@@ -33,16 +33,16 @@ class Horizons:
 
 def step(database: Database, horizons: Horizons) -> None:
     """Do one piece of what is due."""
-    if read(database).chore == "drop":  # MySQL commits at a DROP, which would let go of the lock.
+    chore = read(database).chore
+    if chore == "pack":
+        _pack_some(database)
+        return
+    if chore == "drop":  # MySQL commits at a DROP, which would let go of the lock.
         for table in released.TABLES:
             database.execute(f"DROP TABLE IF EXISTS {table}")
     with locked(database) as state:
         if state.chore == "clear":
             if all(_delete_some(database, table) for table in ("trend_tiers", "trend_blocks", "trend_rows")):
-                state.chore = "drop"
-        elif state.chore == "pack":
-            state.packed_to = released.pack_some(database, state.packed_to)
-            if state.packed_to is None:
                 state.chore = "drop"
         elif state.chore == "drop":
             if not released.TABLES & database.tables():
@@ -55,6 +55,21 @@ def step(database: Database, horizons: Horizons) -> None:
             state.chore = "expire" if hours[1:] else ""
         elif state.hourly_from < horizons.hourly_from:
             state.hourly_from = _merge_next_hour(database, state.hourly_from, horizons.hourly_from)
+
+
+def _pack_some(database: Database) -> None:
+    # The rows are read with no lock held, which on SQLite gives the crawls their turn.
+    with snapshot(database):
+        start = read(database)
+        if start.chore != "pack":
+            return
+        kind, changes, next_place = released.read_some(database, start.packed_to)
+    with locked(database) as state:
+        if (state.chore, state.packed_to) == ("pack", start.packed_to):
+            sheets.add(database, kind, changes)
+            state.packed_to = next_place
+            if next_place is None:
+                state.chore = "drop"
 
 
 def _delete_some(database: Database, table: str) -> bool:

@@ -59,6 +59,7 @@ class _Stream:
         during = random.randint(0, 2)
         self._early, self._late = (["publish", *some] for some in (slow[:during], slow[during:]))
         self._strikes = []
+        self._broker_is_down = False
 
     def begin(self):
         self._keeper.start()
@@ -120,9 +121,11 @@ class _Stream:
         def strike():
             wait()
             if victim == "broker":
+                self._broker_is_down = True
                 self._broker.crash()
                 self._round.note("SIGKILL to the broker")
                 self._broker.start()
+                self._broker_is_down = False
                 landed = True
             else:
                 process = self._processes[victim][-1]
@@ -148,7 +151,8 @@ class _Stream:
                         if new := self._signs_of_work(store, command) - self._signs:
                             self._signs |= new
                             self._at_work.add(group[-1])
-                        if has_ended:  # Only now, or a sign of the last start might pass for one of the next.
+                        # Only now, or a sign of the last start might pass for one of the next.
+                        if has_ended and not self._broker_is_down:
                             self._restart(command, group)
 
     def _restart(self, command, group):

@@ -62,6 +62,7 @@ def test_counts_are_packed_whole_in_steps_and_none_is_counted_again(cli, old, st
             steps = 0
             while released.TABLES & store.database.tables():
                 assert trends.update(store, config, seconds=0) == 0
+                assert trends.has_chore(reader) == bool(released.TABLES & store.database.tables())
                 steps += 1
                 if steps % 6 == 0:
                     assert answers(reader) == right
