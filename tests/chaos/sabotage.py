@@ -5,14 +5,15 @@ import asyncio
 
 def ack_before_commit():
     from shardcrawl.pipelines.commits import Committer
+    from shardcrawl.pipelines.store import Outcome
 
-    add, commits = Committer.add, set()
+    save, commits = Committer.save, set()
 
-    async def add_later(self, record):
-        commits.add(asyncio.create_task(add(self, record)))
-        return 1
+    async def save_later(self, record):
+        commits.add(asyncio.create_task(save(self, record)))
+        return Outcome("new", 1)
 
-    Committer.add = add_later
+    Committer.save = save_later
 
 
 def ignore_delay():

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.xdist_group("scrapyd")
 @pytest.fixture(scope="module")
 def scrapyd():
     with Scrapyd() as server:
-        assert server.deploy(1)["spiders"] == 2
+        assert server.deploy(1)["spiders"] == 4
         yield server
 
 
