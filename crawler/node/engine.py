@@ -21,6 +21,7 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.signalmanager import SignalManager
+from scrapy.spidermiddlewares.referer import RefererMiddleware
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro
@@ -194,16 +195,18 @@ class Engine:
         self, result: Response | Failure, request: Request, take: Callable[[Any], Awaitable[None]]
     ) -> Exception | None:
         """Run the callback or errback, and `take` each request and item. Returns what the spider raised."""
-        scraper = self._engine.scraper
+        scraper, referer = self._engine.scraper, self._lone_referer
         try:
             output: Any
-            if isinstance(result, Response):
+            if isinstance(result, Response) and referer is None:
                 output = await scraper.spidermw.scrape_response_async(
                     scraper.call_spider_async, result, request
                 )
             else:
                 output = as_async_generator(await scraper.call_spider_async(result, request))
             async for each in output:
+                if referer and isinstance(each, Request) and isinstance(result, Response):
+                    referer.get_processed_request(each, result)
                 if each is not None:
                     await take(each)
         except Exception as raised:
@@ -212,6 +215,12 @@ class Engine:
             scraper.handle_spider_error(Failure(), request, result)
             return None if isinstance(raised, CloseSpider) else raised
         return None
+
+    @cached_property
+    def _lone_referer(self) -> RefererMiddleware | None:
+        """The only spider middleware, as with our spiders. Scrapy's chain round it costs far more than it."""
+        middlewares = self._engine.scraper.spidermw.middlewares
+        return middlewares[0] if list(map(type, middlewares)) == [RefererMiddleware] else None
 
     def crawl(self, request: Request) -> None:
         self._engine.crawl(request)
