@@ -92,5 +92,7 @@ class Backend:
         lag = self.pool.ask(lambda store: trends.lag(store, self.config))
         if lag.counter != "default" or not (lag.behind or (lag.counted and time.monotonic() > self._tidy_at)):
             return False
-        self._tidy_at = time.monotonic() + _TIDY_SECONDS
-        return 0 < trends.update(self._counts, self.config, seconds=1) < lag.behind
+        counted = trends.update(self._counts, self.config, seconds=1)
+        # A long chore, such as packing the counts of an older release, goes on at the next step.
+        self._tidy_at = 0 if trends.has_chore(self._counts) else time.monotonic() + _TIDY_SECONDS
+        return 0 < counted < lag.behind
