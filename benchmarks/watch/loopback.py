@@ -12,9 +12,11 @@ import statistics
 import tempfile
 import time
 
+from shardcrawl.crawler.sites import NewSite, Sites
+from shardcrawl.pipelines.store import open_store
 from tests.support.blogs import Blog, by_host
 from tests.support.cli import Cli
-from tests.support.crawl import FAST, rows
+from tests.support.crawl import FAST, config_of, rows
 from tests.support.servers import wait_until
 from tests.support.site import Site
 
@@ -38,21 +40,20 @@ def run(times, options, **settings):
     blogs = [Blog(f"Blog{number}", window=20, per_page=20) for number in range(len(times))]
     with tempfile.TemporaryDirectory() as folder, Site(by_host(blogs), hosts=len(blogs)) as web:
         cli = Cli(folder, **FAST, WATCH_REVISITS=0)
-        began = time.time() + options.warm_up
-        schedule = sorted((began + at, number) for number, own in enumerate(times) for at in own)
-        with cli:
-            cli.run("sites", "add", "--no-archive", *(web.url(host=n + 1) for n in range(len(blogs))))
-            node = None
-            for at, number in schedule:
-                if at > time.time():
-                    node = node or cli.start("crawl", "watch", **settings)
-                    time.sleep(max(0, at - time.time()))
+        with cli, open_store(config_of(cli)) as store:
+            node = cli.start("crawl", "watch", **settings)
+            wait_until(lambda: "Watching" in node.stderr)
+            began, sites = time.time() + options.warm_up, Sites(store)
+            for at, number in sorted((began + at, number) for number, own in enumerate(times) for at in own):
+                if at > time.time() and not sites.count():  # The history is in place.
+                    sites.add(NewSite.at(web.url(host=n + 1), archive=False) for n in range(len(blogs)))
+                time.sleep(max(0, at - time.time()))
                 blogs[number].publish(at)
             ended, clock_shift = time.time(), time.time() - time.monotonic()
             published = {
                 post["title"]: post["at"] for blog in blogs for post in blog.posts if post["at"] >= began
             }
-            wait_until(lambda: published.keys() <= {row.title for row in rows(cli)}, 120)
+            wait_until(lambda: published.keys() <= {row.title for row in rows(cli)}, 120, step=1)
             delays = [
                 row.crawled_at.timestamp() - published[row.title]
                 for row in rows(cli)
