@@ -7,9 +7,12 @@ pipelines. That is why requirements.txt pins Scrapy's minor version.
 
 import logging
 import os
+import sys
+import traceback
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 import scrapy
@@ -31,6 +34,7 @@ from twisted.python.failure import Failure
 logger = logging.getLogger("scrapy.core.engine")
 
 TESTED_RELEASES = ((2, 18), (2, 19))
+_SHELL_DEPTH = 8  # More than the calls that lie between the shell and the scheduler.
 Send = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
@@ -46,9 +50,15 @@ def untested_scrapy() -> list[str]:
 
 
 def is_from_a_tool(request: Request) -> bool:
-    """`scrapy shell`, `fetch`, `parse` and `check` give a request a callback of their own."""
+    """`scrapy fetch`, `parse` and `check` give a request a callback of their own.
+
+    `scrapy shell` does so only after it has scheduled the request, so it is known as the caller.
+    """
     module = getattr(request.callback, "__module__", None) or ""
-    return module.startswith(("scrapy.commands", "scrapy.shell", "twisted.")) or "SCRAPY_CHECK" in os.environ
+    if module.startswith("scrapy.commands") or "SCRAPY_CHECK" in os.environ:
+        return True
+    callers = islice(traceback.walk_stack(sys._getframe()), _SHELL_DEPTH)
+    return any(frame.f_globals.get("__name__") == "scrapy.shell" for frame, _ in callers)
 
 
 def switch_off(settings: BaseSettings, paths: Collection[str]) -> None:

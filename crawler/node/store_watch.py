@@ -12,6 +12,7 @@ from shardcrawl.crawler.frontier import notes
 from shardcrawl.crawler.frontier.base import Frontier, Report, StoreMark
 from shardcrawl.crawler.node.background import Background
 from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.engine import Engine
 from shardcrawl.crawler.node.heartbeat import live_nodes
 from shardcrawl.crawler.node.leases import Leases
 from shardcrawl.crawler.node.starts import Starts
@@ -29,9 +30,16 @@ class StoreWatch:
     """It does nothing until `open`, as in a project that does not use `DedupPipeline`."""
 
     def __init__(
-        self, config: Config, channel: Channel, leases: Leases, starts: Starts, background: Background
+        self,
+        config: Config,
+        engine: Engine,
+        channel: Channel,
+        leases: Leases,
+        starts: Starts,
+        background: Background,
     ) -> None:
         self._config = config
+        self._engine = engine
         self._channel = channel
         self._leases = leases
         self._starts = starts
@@ -64,15 +72,20 @@ class StoreWatch:
         while self._committer:
             await asyncio.sleep(_CHECK_S)
             await self._follow_refill()
-            await self._committer.check()
+            await self._check()
 
     async def last_look(self) -> None:
         """Before the crawl ends. If rows were lost, the frontier has tasks again when this returns."""
         if self._committer:
-            await self._committer.check()
+            await self._check()
             if self._refilling:
                 await self._refilling
             await self._follow_refill()
+
+    async def _check(self) -> None:
+        # Scrapy closes the pipeline, and with it the store, before it closes the scheduler.
+        if self._committer and not self._engine.closing:
+            await self._committer.check()
 
     def _stepped_back(self, location: str) -> None:
         _warn(location)

@@ -71,7 +71,7 @@ def wire(crawler: Crawler, spider: Spider, node: Node) -> Runner:
         fail=node.fail,
     )
 
-    store_watch = StoreWatch(config, channel, leases, starts, background)
+    store_watch = StoreWatch(config, engine, channel, leases, starts, background)
 
     async def visit(job: Job) -> None:
         await new_visit(job, Fetch(job, engine, leases, politeness)).run()

@@ -104,7 +104,18 @@ def test_autothrottle_slows_our_own_spider_too(cli):
 
 def test_download_slots_hold_for_pages_and_their_media(cli, frontier_url):
     cli.settings = {"REDIS_URL": frontier_url}
-    with Shop(4, wait_s=0.2) as site:
+    with Shop(4) as site:
+        normal = site.pages
+
+        def answer(hit):
+            """The second host holds its products until three have been asked for."""
+            reply = normal(hit)
+            if hit.host == "127.0.0.2" and hit.path[-1].isdigit():
+                reply.until = lambda: sum(h.host == hit.host and h.path[-1].isdigit() for h in site.hits) >= 3
+                reply.wait_s = 0.2  # A fourth would come meanwhile.
+            return reply
+
+        site.pages = answer
         source = shop.IMAGES.replace('["URL/"]', repr([site.url(), site.url(host=2)]))
         project = Project(
             cli,

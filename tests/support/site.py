@@ -7,6 +7,7 @@ import itertools
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tests.support.servers import free_port
@@ -18,6 +19,7 @@ class Reply:
     status: int = 200
     headers: dict = field(default_factory=dict)  # A list as a value repeats the header.
     wait_s: float = 0  # Before the first byte.
+    until: Callable[[], object] = lambda: True  # The answer is held until this is true, and then waits.
     drip_s: float = 0  # Between chunks of `chunk` bytes.
     chunk: int = 64 * 1024
     reset: bool = False  # Drop the connection with no answer.
@@ -141,6 +143,8 @@ class Site:
             reply = Reply("No such page", 404)
         elif not isinstance(reply, Reply):
             reply = Reply(reply)
+        while not reply.until():
+            await asyncio.sleep(0.02)
         if reply.wait_s:
             await asyncio.sleep(reply.wait_s)
         if reply.reset:

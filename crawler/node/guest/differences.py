@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scrapy import Spider
-from scrapy.settings import BaseSettings, default_settings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from shardcrawl.crawler.frontier import uses_redis
 from shardcrawl.pipelines.config import Config
@@ -93,7 +93,8 @@ def left_in_redis(settings: BaseSettings, spider: str) -> list[str]:
 
 
 def _is_set(settings: BaseSettings, name: str) -> bool:
-    return bool(settings.getpriority(name)) or name in from_environment()
+    """By the user, and not by Scrapy or by one of its commands."""
+    return (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["command"] or name in from_environment()
 
 
 def _politeness(settings: BaseSettings, config: Config) -> Iterator[str]:
