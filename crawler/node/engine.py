@@ -54,7 +54,8 @@ def is_from_a_tool(request: Request) -> bool:
 
     `scrapy shell` does so only after it has scheduled the request, so it is known as the caller.
     """
-    module = getattr(request.callback, "__module__", None) or ""
+    # `parse` gives its callback the `__module__` of the spider's.
+    module = getattr(request.callback, "__globals__", {}).get("__name__", "")
     if module.startswith("scrapy.commands") or "SCRAPY_CHECK" in os.environ:
         return True
     callers = islice(traceback.walk_stack(sys._getframe()), _SHELL_DEPTH)
