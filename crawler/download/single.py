@@ -15,8 +15,8 @@ from shardcrawl.crawler.download.browser import (
     DRAWN_TYPE,
     RENDER,
     Drawing,
+    RenderSettings,
     how_to_install,
-    render_mode,
 )
 from shardcrawl.crawler.download.client import DOWNLOAD_ERRORS, HttpClient
 from shardcrawl.crawler.download.cookies import LazyCookiesMiddleware
@@ -79,7 +79,7 @@ class _Session:
         self._settings.setmodule(project)
         self._settings.update({name: config.text(name) for name in _SETTINGS if config.text(name)}, "cmdline")
         self._config = Config.from_settings(self._settings)
-        self._mode = rule.render if rule and rule.render else render_mode(config)
+        self._mode = rule.render if rule and rule.render else RenderSettings.from_config(config).mode
         self._renderer: Renderer | None = None
         self._rule = rule
         self._trusted = trusted

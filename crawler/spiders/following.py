@@ -70,11 +70,13 @@ class Follower:
         if page.is_index:
             job.fresh = True  # An index never changes, while the sitemaps behind it do.
             depth = (request.meta.get(TRAIL) or [0])[0] + 1
-            if depth <= min(self._max_depth, _MAX_INDEX_DEPTH):
-                self._follow_sitemaps(
-                    links, request, job, meta | {TRAIL: [depth, traps.FULL_CREDIT]}, priority
-                )
+            if depth > min(self._max_depth, _MAX_INDEX_DEPTH):
+                self._node.counts.skip("too_deep", len(links))
+                return
+            self._follow_sitemaps(links, request, job, meta | {TRAIL: [depth, traps.FULL_CREDIT]}, priority)
             return
+        if is_start and not rule.item and page.kind not in (PageKind.FEED, PageKind.SITEMAP):
+            self._seek_lists(page, request, job, meta | {TRAIL: [1, traps.FULL_CREDIT]}, priority)
         links = self.wanted(self._node.unseen(links), page, job.plan)
         onward = traps.onward(request.meta.get(TRAIL), request.url, page, links, self._max_depth)
         self._node.counts.skip_all(onward.skipped)
@@ -83,10 +85,6 @@ class Follower:
         for following in onward.next:
             if rule.refusal(following.url, follow=False) is None:
                 job.follow(task_for(following, meta_on, self._node.spider, priority), request_key(*following))
-        if is_start and not rule.item and page.kind not in (PageKind.FEED, PageKind.SITEMAP):
-            self._seek_lists(
-                page, request, job, meta | {TRAIL: onward.trail or [1, traps.FULL_CREDIT]}, priority
-            )
 
     def _seek_lists(
         self, page: Page, request: Request, job: Job, meta: dict[str, Any], priority: int
@@ -97,7 +95,7 @@ class Follower:
         self._follow_sitemaps(named, request, job, meta, priority)
         guess = f"{origin}/sitemap.xml"
         if not named and path_and_query(request.url) == ("/", "") and rule.in_scope(guess):
-            follow_links([guess], page, job, meta | {GUESS: 1}, priority)
+            self._follow_sitemaps([guess], request, job, meta | {GUESS: 1}, priority)
         if page.api and rule.refusal(page.api, follow=False) is None:
             offered = {API_OF: request.url} if page.scripted else {}
             follow_links([page.api], page, job, meta | {GUESS: 1} | offered, priority)

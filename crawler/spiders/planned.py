@@ -118,7 +118,10 @@ class PlannedSpider(FrontierSpider):
 
     async def read_page(self, response: Response, job: Job, hint: Item | None = None) -> Page | None:
         """Read an answer by the job's plan. None means that the page comes again, in a browser."""
-        return await self.rendering.read(response, job, self.reader_of(response, job.plan, hint))
+        reader = self.reader_of(response, job.plan, hint)
+        if SITEMAP_OF in response.meta:  # An app answers any URL with its shell.
+            return reader.plain(response.body)
+        return await self.rendering.read(response, job, reader)
 
     def follow_redirect(self, request: Request, url: str, job: Job) -> bool:
         """Treat a page's refresh or script as a redirect by status. False if there have been too many."""

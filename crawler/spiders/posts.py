@@ -103,9 +103,11 @@ class PostSpider(PlannedSpider):
             page = await self.read_page(response, job, entry_of(request)[0])
             if page is None:
                 return
+        if page and _is_sought(request):
+            page.notice = None
         if page and page.blocked:
             job.blocked = True
-        elif page and not _is_sought(request) and await self.walls.stops(page, response, job):
+        elif page and await self.walls.stops(page, response, job):
             return
         elif page and is_ok:
             for item in self._take(page, request, job):

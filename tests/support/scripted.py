@@ -64,6 +64,12 @@ def script_pager(root, numbers):
     return _growing(root, numbers, f"<div>{pager}</div>", code)
 
 
+def select_pager(root, numbers):
+    options = "".join(f"<option>{n}" for n in range(1, len(_pages_of(list(numbers))) + 1))
+    code = "pages.onchange = async () => list.innerHTML = await load(pages.value);"
+    return _growing(root, numbers, f'<select id="pages">{options}</select>', code)
+
+
 def form_pager(root, numbers, method="post"):
     pages = _pages_of(list(numbers))
 

@@ -33,11 +33,25 @@ class Drawing:
     missing: str = ""  # A request that it was refused, which it may well not need.
 
 
-def render_mode(config: Config) -> str:
-    mode = config.text("RENDER").lower()
-    if mode not in RENDER_MODES:
-        raise ConfigError(f"RENDER is {mode!r}. Set it to auto, never or always.")
-    return mode
+class RenderSettings(NamedTuple):
+    mode: str
+    tabs: int
+    timeout_s: float
+    max_memory_mb: int
+    presses: int
+
+    @classmethod
+    def from_config(cls, config: Config) -> "RenderSettings":
+        mode = config.text("RENDER").lower()
+        if mode not in RENDER_MODES:
+            raise ConfigError(f"RENDER is {mode!r}. Set it to auto, never or always.")
+        return cls(
+            mode,
+            config.integer("RENDER_TABS", 1),
+            config.number("RENDER_TIMEOUT", 0.1),
+            config.integer("RENDER_MAX_MEMORY_MB", 1),
+            config.integer("RENDER_MAX_PRESSES"),
+        )
 
 
 def chromium_path(config: Config) -> str | None:

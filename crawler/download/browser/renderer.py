@@ -11,7 +11,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from shardcrawl.crawler.download import header_bytes
-from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, chromium_path
+from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, RenderSettings, chromium_path
 from shardcrawl.crawler.download.browser.chromium import BrowserStartError, Chromium, Tab
 from shardcrawl.crawler.download.browser.explorer import Explorer
 from shardcrawl.crawler.download.browser.traffic import Traffic
@@ -28,14 +28,15 @@ _OF_THE_PAGE_ALONE = (b"Accept", b"Accept-Encoding", b"Cookie", b"Content-Type",
 class Renderer:
     def __init__(self, config: Config, client: PacedClient) -> None:
         self._client = client
-        self._step_s = config.number("RENDER_TIMEOUT", 0.1)
+        settings = RenderSettings.from_config(config)
+        self._step_s = settings.timeout_s
         self._whole_s = config.number("MAX_LEASE_SECONDS") * 2 / 3
         self._max_chars = config.integer("DOWNLOAD_MAXSIZE") or 2**30
-        self._max_memory_mb = config.integer("RENDER_MAX_MEMORY_MB", 1)
+        self._max_memory_mb = settings.max_memory_mb
         self._chromium = Chromium(
             chromium_path(config) or "chromium",
             config.text("USER_AGENT"),
-            config.integer("RENDER_TABS", 1),
+            settings.tabs,
             self._max_memory_mb * 2**20,
         )
         self._start_error = ""

@@ -8,8 +8,7 @@ from cachetools import TTLCache
 from scrapy import Request
 from scrapy.http import Response
 
-from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, how_to_install, render_mode
-from shardcrawl.crawler.download.limits import may_be_sitemap
+from shardcrawl.crawler.download.browser import DRAWING, RENDER, Drawing, RenderSettings, how_to_install
 from shardcrawl.crawler.download.pages import Reader, wants_browser
 from shardcrawl.crawler.extract import Page, PageKind
 from shardcrawl.crawler.extract.rules import SiteRule
@@ -54,8 +53,7 @@ def is_worth_a_try(learned: Renders | None) -> bool:
 class Rendering:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._mode = render_mode(node.config)
-        self._presses = node.config.integer("RENDER_MAX_PRESSES")
+        self._settings = RenderSettings.from_config(node.config)
         # A shell of these shapes gets a browser at once. Any other page is first read without.
         self._shell_shapes: TTLCache[str, bool] = TTLCache(10_000, RENDERS.lifetime_ms / 1000)
         self._undrawn: dict[str, None] = {}  # The sites that need a browser and got none.
@@ -70,7 +68,7 @@ class Rendering:
         if not whole_list:
             request.meta[_TOP_ONLY] = True
         if is_wanted and mode != "never" and not self._to_install:
-            request.meta[RENDER] = self._presses if whole_list else 0
+            request.meta[RENDER] = self._settings.presses if whole_list else 0
             # A shell stays the same while what it draws changes.
             request.headers.pop("If-None-Match", None)
             request.headers.pop("If-Modified-Since", None)
@@ -87,7 +85,7 @@ class Rendering:
         mode = self._mode_for(reader.rule)
         if _TOP_ONLY in response.meta and not plain.is_shell:
             plain.scripted = ""
-        if response.status != 200 or may_be_sitemap(response.url) or not wants_browser(plain, mode):
+        if response.status != 200 or not wants_browser(plain, mode):
             return plain
         if mode == "never" or self._to_install:
             self._go_without(plain, response, job, is_wanted=mode != "never")
@@ -121,7 +119,7 @@ class Rendering:
         return how_to_install(self._node.config)
 
     def _mode_for(self, rule: SiteRule | None) -> str:
-        return rule.render if rule and rule.render else self._mode
+        return rule.render if rule and rule.render else self._settings.mode
 
     async def _read_drawing(
         self, drawing: Drawing, plain: Page, response: Response, job: Job, reader: Reader

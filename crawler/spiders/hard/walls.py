@@ -66,7 +66,7 @@ class Walls:
         if page.wall:
             return page.wall, _may_pass(page.wall, request, response.status)
         # A site may show its small home page at every URL that it lacks.
-        is_home = request.meta.get("is_start_request") and page.links
+        is_home = request.meta.get("is_start_request") and page.links and not page.items
         is_notice = page.notice is not None and response.status == 200 and not is_home
         if is_notice and (notice := await self._repeated(page, request, job)):
             return Wall.REPEATED, not notice.lasts

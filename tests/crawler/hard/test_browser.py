@@ -32,12 +32,15 @@ def test_every_kind_of_scripted_list_gives_all_its_posts(cli):
         | scripted.script_pager("/pager", range(20, 27))
         | scripted.form_pager("/posted", range(30, 37))
         | scripted.form_pager("/asked", range(40, 47), "get")
+        | scripted.select_pager("/select", range(60, 67))
         | scripted.hash_app("/cards", [50, 51], cards=True)
     )
-    roots = ["/more/", "/scroll/", "/pager/", "/posted/", "/asked/", "/cards/"]
+    roots = ["/more/", "/scroll/", "/pager/", "/posted/", "/asked/", "/select/", "/cards/"]
     with Site(pages | {"/": listing(roots)}) as site:
         crawl(cli, site.url())
-    assert titles(cli) == post_titles([*(ten + n for ten in range(0, 50, 10) for n in range(7)), 50, 51])
+    assert titles(cli) == post_titles(
+        [*(ten + n for ten in (0, 10, 20, 30, 40, 60) for n in range(7)), 50, 51]
+    )
     assert set(site.paths("/more/post/").values()) == {1}
 
 
@@ -70,6 +73,24 @@ def test_an_app_is_drawn_within_the_rules_and_a_crashed_browser_is_replaced(cli)
     assert {hit.headers.get("cookie") for hit in site.hits if hit.path.startswith("/api/")} == {"visit=1"}
 
 
+def test_an_api_on_a_host_that_is_crawled_too_keeps_that_hosts_delay(cli):
+    with Site(hosts=2) as site:
+        app = scripted.path_app([1], api=site.url("", host=2))
+
+        def answer(hit):
+            if hit.host == "127.0.0.1":
+                return app.get(hit.path)
+            if hit.path.startswith("/api/"):
+                return Reply(app[hit.path].body, headers={"Access-Control-Allow-Origin": "*"})
+            # Its own crawl lasts until the app has asked for its post.
+            return post(2, [] if site.paths()["/api/1"] else [f"/{len(site.hits)}"])
+
+        site.pages = answer
+        starts = f"{site.url()} {site.url('/post/2', host=2)}"
+        crawl(cli, starts, DOWNLOAD_DELAY=0.2, ALLOW_PRIVATE_HOSTS=1)
+    assert titles(cli) == post_titles([1, 2]) and min(site.gaps(host=2)) >= 0.2
+
+
 def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn():
     pages = {
         "/spins": shell("while (true) {}"),
@@ -77,10 +98,11 @@ def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn()
         "/downloads": shell(
             DRAW + "Object.assign(document.createElement('a'), {href: '/f', download: 'f'}).click()"
         ),
-        "/fine": shell(body='<div id="app"></div><script src="/draw.js"></script>'),
+        "/fine": shell(body='<my-post></my-post><script src="/draw.js"></script>'),
     }
+    in_shadow = "const app = document.querySelector('my-post').attachShadow({mode: 'closed'});"
     settings = {"DOWNLOAD_DELAY": 0, "RENDER_TIMEOUT": 8, "RENDER_MAX_MEMORY_MB": 400}
-    with Site(pages | {"/draw.js": script(DRAW)}) as site:
+    with Site(pages | {"/draw.js": script(in_shadow + DRAW)}) as site:
         spins, leaks, downloads, fine = fetch_pages(Config(settings), map(site.url, pages), trusted=True)
     assert "RENDER_TIMEOUT" in spins.drawing.trouble and "RENDER_MAX_MEMORY_MB" in leaks.drawing.trouble
     assert b"<h1>Post number 1" in downloads.body and b"<h1>Post number 1" in fine.body
@@ -112,4 +134,6 @@ def test_extract_watch_and_recheck_draw_pages_too(cli):
         cli.run("sites", "add", site.url())
         cli.run("crawl", "watch", "-a", "once=1")
         assert titles(cli) == post_titles([1])
-        assert "1 alive" in cli.run("crawl", "recheck", "-a", "older_than=0").stderr
+        recheck = ("crawl", "recheck", "-a", "older_than=0")
+        assert "1 not proven" in cli.run(*recheck, RENDER="never").stderr
+        assert "1 alive" in cli.run(*recheck).stderr

@@ -7,7 +7,7 @@ from shardcrawl.crawler.frontier.notes import Renders
 from shardcrawl.crawler.spiders.hard.rendering import after_render, is_worth_a_try, shape_of
 from shardcrawl.crawler.spiders.hard.walls import with_sighting
 from shardcrawl.pipelines.hosts import host_of
-from tests.support.crawl import crawl, post_titles, rows, titles
+from tests.support.crawl import FAST, crawl, post_titles, rows, titles
 from tests.support.scripted import as_json, hash_app, shell
 from tests.support.site import Reply, Site, listing, page, post, redirect
 
@@ -30,6 +30,7 @@ def test_a_throttle_page_is_never_stored_and_its_urls_are_fetched_later(cli):
         "127.0.0.2": "<article><h1>Hetkinen vain</h1><p>Liian monta käyntiä, palaa myöhemmin.</p></article>",
         "127.0.0.3": redirect("/busy"),
     }
+    walls["127.0.0.4"] = Reply("<h1>提示</h1><p>您的访问过于频繁，请稍后再试</p>", 403)
     asked = dict.fromkeys(walls, 0)
 
     def answer(hit):
@@ -39,12 +40,21 @@ def test_a_throttle_page_is_never_stored_and_its_urls_are_fetched_later(cli):
             return walls[hit.host]
         return (blog(range(first, first + 6)) | {"/busy": walls["127.0.0.1"]}).get(hit.path)
 
-    with Site(answer, hosts=3) as site:
-        starts = " ".join(site.url(host=n) for n in (1, 2, 3))
+    with Site(answer, hosts=4) as site:
+        starts = " ".join(site.url(host=n) for n in (1, 2, 3, 4))
         log = crawl(cli, starts, CONCURRENT_REQUESTS_PER_DOMAIN=1, MAX_PAUSE_SECONDS=0.4).stderr
-    assert titles(cli) == post_titles(10 * host + n for host in (1, 2, 3) for n in range(6))
-    assert all(max(site.gaps(host)) >= 0.4 for host in (1, 2, 3))
+    assert titles(cli) == post_titles(10 * host + n for host in (1, 2, 3, 4) for n in range(6))
+    assert all(max(site.gaps(host)) >= 0.4 for host in (1, 2, 3, 4))
     assert "come back later" in log and "one short page at many URLs" in log
+
+
+def test_a_recheck_takes_no_wall_for_a_new_headline(cli):
+    wall = "<article><h1>Hetkinen vain</h1><p>Liian monta käyntiä, palaa myöhemmin.</p></article>"
+    with Site(blog(range(4))) as site:
+        crawl(cli, site.url())
+        site.pages |= {f"/post/{n}": wall for n in range(4)}
+        log = cli.run("crawl", "recheck", "-a", "older_than=0", MAX_PAUSE_SECONDS=0.1, **FAST).stderr
+    assert "4 not proven" in log and titles(cli) == post_titles(range(4))
 
 
 def test_a_consent_page_gives_no_row_and_the_sites_health_names_the_cookies_rule(cli):
