@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import gc
 import logging
 import os
 import time
@@ -179,6 +180,8 @@ class Chromium:
             self._renders += 1
             self._used_at = time.monotonic()
             self._changed.notify_all()
+        if self._renders % _TAB_RENDERS == 0:
+            gc.collect()  # Those records are cycles of old objects, which Python seldom looks at by itself.
 
     async def _close_tab(self, tab: Tab) -> None:
         try:
