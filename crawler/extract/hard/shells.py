@@ -11,8 +11,11 @@ from shardcrawl.crawler.extract.text import tidy, width
 
 _MOUNTS = (
     "#app, #root, #__next, #__nuxt, #___gatsby, #svelte, #q-app, app-root, [data-app], [ng-view], [ui-view], "
-    "router-view, main, article, #main, #content, #post, #article, #view, #posts, #list, #detail, h1, "
-    "[class*=spinner], [class*=skeleton], [class*=loading]"
+    "router-view"
+)
+_BOXES = (
+    "main, article, h1, #main, #content, #post, #article, #view, #posts, #list, #detail, [class*=spinner], "
+    "[class*=skeleton], [class*=loading]"
 )
 _SHOWN_AS_IT_IS = "frame, iframe:not(noscript iframe), embed, video, main img, article img, body > img"
 _LISTS = re.compile(r"list|posts|articles|news|feed|items", re.IGNORECASE)
@@ -34,14 +37,18 @@ def is_shell(document: Document, visible: Visible | None) -> bool:
         return False
     if "#" in document.url:  # The server never saw the route, so this is not its page.
         return True
-    if visible.titles > 1 or tree.css_first(_SHOWN_AS_IT_IS) is not None:
+    if visible.titles > 1 or tree.css_first("h2 a, h3 a") is not None:
+        return False
+    if any(map(is_empty, tree.css(_MOUNTS)[:_MAX_NODES])):
+        return True
+    if tree.css_first(_SHOWN_AS_IT_IS) is not None:
         return False
     if not (visible.links or visible.banner) and _PLACEHOLDER.fullmatch(visible.text):
         return True
     # The empty box of a search page waits for a query.
     if document.headings and "search" in f"{document.url} {document.headings[0].text()}".lower():
         return False
-    return tree.css_first("h2 a, h3 a") is None and any(map(is_empty, tree.css(_MOUNTS)[:_MAX_NODES]))
+    return any(map(is_empty, tree.css(_BOXES)[:_MAX_NODES]))
 
 
 def drawn_list(document: Document, html: str) -> str:
@@ -64,4 +71,6 @@ def drawn_list(document: Document, html: str) -> str:
 def is_empty(node: LexborNode) -> bool:
     text = node.text()
     is_blank = len(text) < 1000 and _PLACEHOLDER.fullmatch(tidy(text))
-    return bool(is_blank) and node.css_first("a[href], img, svg, video, iframe") is None
+    return (
+        bool(is_blank) and node.css_first("a[href], img:not([src*=load], [src*=spin]), video, iframe") is None
+    )

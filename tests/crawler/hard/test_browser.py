@@ -93,7 +93,6 @@ def test_an_api_on_a_host_that_is_crawled_too_keeps_that_hosts_delay(cli):
 
 def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn():
     pages = {
-        "/spins": shell("while (true) {}"),
         "/leaks": shell("const kept = []; while (true) kept.push(new Uint8Array(2 ** 24).fill(1));"),
         "/downloads": shell(
             DRAW + "Object.assign(document.createElement('a'), {href: '/f', download: 'f'}).click()"
@@ -101,9 +100,11 @@ def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn()
         "/fine": shell(body='<my-post></my-post><script src="/draw.js"></script>'),
     }
     in_shadow = "const app = document.querySelector('my-post').attachShadow({mode: 'closed'});"
-    settings = {"DOWNLOAD_DELAY": 0, "RENDER_TIMEOUT": 8, "RENDER_MAX_MEMORY_MB": 400}
+    settings = {"DOWNLOAD_DELAY": 0, "RENDER_TIMEOUT": 120, "RENDER_MAX_MEMORY_MB": 300}
     with Site(pages | {"/draw.js": script(in_shadow + DRAW)}) as site:
-        spins, leaks, downloads, fine = fetch_pages(Config(settings), map(site.url, pages), trusted=True)
+        site.pages["/spins"] = shell("while (true) {}")
+        [spins] = fetch_pages(Config(settings | {"RENDER_TIMEOUT": 1}), [site.url("/spins")], trusted=True)
+        leaks, downloads, fine = fetch_pages(Config(settings), map(site.url, pages), trusted=True)
     assert "RENDER_TIMEOUT" in spins.drawing.trouble and "RENDER_MAX_MEMORY_MB" in leaks.drawing.trouble
     assert b"<h1>Post number 1" in downloads.body and b"<h1>Post number 1" in fine.body
     assert "/f" not in site.paths()

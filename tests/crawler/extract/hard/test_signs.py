@@ -60,6 +60,7 @@ def test_a_list_that_only_a_script_continues_shows_a_sign(below):
     "body",
     [
         '<div id="app">Loading posts, one moment…</div>',
+        '<img src="logo.png"><div id="app"><svg></svg></div>',
         '<div id="root"><p>You need to enable JavaScript to run this app.</p></div>',
         '<h1>Notes</h1><p>A blog about the coast.</p><section><div class="spinner"></div></section>',
         '<div id="app"></div><div class="cookie-bar">We use cookies. <button>Accept</button></div>',
