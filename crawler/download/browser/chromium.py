@@ -163,6 +163,7 @@ class Chromium:
         await context.add_init_script(files(__package__).joinpath("page.js").read_text("utf-8"))
         page = await context.new_page()
         page.on("popup", lambda popup: popup.close())
+        page.on("crash", lambda crashed: crashed.close())  # Otherwise a call to it would wait for ever.
         devtools = await context.new_cdp_session(page)
         await devtools.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
         await devtools.send("Fetch.enable")

@@ -100,7 +100,7 @@ def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn()
         "/fine": shell(body='<my-post></my-post><script src="/draw.js"></script>'),
     }
     in_shadow = "const app = document.querySelector('my-post').attachShadow({mode: 'closed'});"
-    settings = {"DOWNLOAD_DELAY": 0, "RENDER_TIMEOUT": 120, "RENDER_MAX_MEMORY_MB": 300}
+    settings = {"DOWNLOAD_DELAY": 0, "RENDER_TIMEOUT": 60, "RENDER_MAX_MEMORY_MB": 300}
     with Site(pages | {"/draw.js": script(in_shadow + DRAW)}) as site:
         site.pages["/spins"] = shell("while (true) {}")
         [spins] = fetch_pages(Config(settings | {"RENDER_TIMEOUT": 1}), [site.url("/spins")], trusted=True)
