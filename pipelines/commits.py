@@ -63,7 +63,8 @@ class Committer:
 
     async def check(self) -> None:
         """Call `on_step_back` if the store lacks this writer's position or the shared one. Writes nothing."""
-        await self._queued(None)
+        if not self._closing:  # The store is being closed on another thread.
+            await self._queued(None)
 
     async def _queued(self, record: Record | None) -> Any:
         if self._error:

@@ -182,4 +182,4 @@ class SqliteDatabase(Database):
             )
         if str(error).startswith("no such table"):
             return MissingTableError(f"A table is missing from {where} ({error}). Restore it from a backup.")
-        return DatabaseError(f"SQLite refused a statement on {where}: {error}.")
+        return DatabaseError(f"SQLite refused a statement on {where}: {str(error).rstrip('.')}.")

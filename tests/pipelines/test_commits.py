@@ -46,3 +46,16 @@ def test_a_restore_is_noticed_even_when_another_writer_has_passed_the_old_ids(
     with open_store(config) as store, open_store(config) as other:
         asyncio.run(story(store, other))
     assert steps_back == [True]
+
+
+def test_a_check_leaves_a_closing_store_alone(tmp_path):
+    async def story(store):
+        committer = Committer(store, 0)
+        await add(committer, 1)
+        connections = store.database.connections
+        await asyncio.gather(committer.close(), committer.check())
+        await committer.check()
+        assert store.database.connections == connections
+
+    with open_store(Config({"DATA_DIR": tmp_path})) as store:
+        asyncio.run(story(store))
