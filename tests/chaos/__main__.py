@@ -7,6 +7,7 @@ import secrets
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from shardcrawl.settings import ENV_PREFIX
@@ -15,6 +16,7 @@ from tests.chaos.campaign import leave_on_signals, run_rounds
 from tests.chaos.faults import FAULTS
 from tests.chaos.plan import BACKENDS, make_plan
 from tests.chaos.sabotage import SABOTAGES
+from tests.support.kafka import require_stream
 from tests.support.servers import MissingProgram, find_program
 
 _SHOWN = 5
@@ -41,6 +43,7 @@ def _parse():
         metavar="NAME",
         help=f"only these: {', '.join(FAULTS)}",
     )
+    add("--stream", type=_positive, metavar="N", help="run Kafka and Spark too, for seeds that N divides")
     add("--sabotage", choices=SABOTAGES, help="break the nodes on purpose, to see rounds fail")
     add("--no-mount", action="store_true", help="use a file size limit for a full disk, even as root")
     add("--logs", type=Path, help="where to make the folder that keeps failed rounds")
@@ -50,6 +53,7 @@ def _parse():
 def _replay(options, result, mounts):
     words = [f"--seed {result.seed} --rounds 1 --backend {result.backend}"]
     words += [f"--faults {' '.join(options.faults)}"] if options.faults else []
+    words += [f"--stream {options.stream}"] if options.stream else []
     words += [f"--sabotage {options.sabotage}"] if options.sabotage else []
     return " ".join(words + ([] if mounts else ["--no-mount"]))
 
@@ -81,6 +85,9 @@ def main():
     seeds = range(options.seed, options.seed + options.rounds)
     plans = [make_plan(seed, options.backend, mounts, options.faults) for seed in seeds]
     try:
+        if options.stream:
+            require_stream()
+            plans = [replace(plan, streams=plan.seed % options.stream == 0) for plan in plans]
         for server in {server for plan in plans for server in plan.servers}:
             is_mysql = server in ("mysql", "pair")
             find_program(*(("mariadbd", "mariadb-server") if is_mysql else ("redis-server", "redis-server")))

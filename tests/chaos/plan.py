@@ -48,6 +48,7 @@ class Plan:
     settings: dict
     strikes: list[Strike]
     has_past: bool  # The store has rows of an earlier crawl. If not, the nodes race to make it.
+    streams: bool = False  # Kafka and Spark run too: see `stream.py`.
 
     @property
     def servers(self):

@@ -18,6 +18,7 @@ from tests.chaos import checks, disk
 from tests.chaos.blog import Blog
 from tests.chaos.faults import FAULTS
 from tests.chaos.processes import Process
+from tests.chaos.stream import streaming
 from tests.support.proxy import Proxy
 from tests.support.servers import wait_until
 
@@ -70,7 +71,11 @@ class Round:
                 self._archive = self.rig.archive.new_database().rpartition("@")[2]
             with self._recording_errors("the round"):
                 self._store_the_past()
-                self._crawl()
+                if self.plan.streams:
+                    with streaming(self, self._settings(self.proxies), self._folder):
+                        self._crawl()
+                else:
+                    self._crawl()
                 self.problems += self._check()
             self.landed += self.blog.landed
             if self.problems:
