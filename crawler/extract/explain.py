@@ -7,6 +7,7 @@ from shardcrawl.crawler.extract.model import Candidate, Item, Page, Published
 from shardcrawl.pipelines.words import printable
 
 SHOWN_ITEMS = 20
+SHOWN_REASONS = 4
 
 
 def as_json(page: Page, url: str) -> dict[str, Any]:
@@ -85,4 +86,4 @@ def _table(name: str, candidates: Sequence[Candidate], chosen: str) -> Iterator[
         yield f"{name} candidates"
     for index, each in enumerate(candidates):
         star = "*" if index == 0 and each.text == chosen else " "
-        yield f"{star} {each.score:.2f}  {each.text[:100]}  [{', '.join(each.reasons)}]"
+        yield f"{star} {each.score:.2f}  {each.text[:100]}  [{'; '.join(each.reasons[:SHOWN_REASONS])}]"

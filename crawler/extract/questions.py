@@ -6,7 +6,7 @@ from shardcrawl.crawler.extract.agreement import agreed_byline, agreed_date, agr
 from shardcrawl.crawler.extract.byline.options import Byline, author_options
 from shardcrawl.crawler.extract.date.options import date_options, local_clock
 from shardcrawl.crawler.extract.date.written import Clock
-from shardcrawl.crawler.extract.kind.features import has_listing_url, post_features
+from shardcrawl.crawler.extract.kind.features import has_listing_url, opens_with_contents, post_features
 from shardcrawl.crawler.extract.model import PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Outline
@@ -18,6 +18,7 @@ from shardcrawl.crawler.extract.title.options import Headline, title_options
 
 _NO_HEADLINE = Option("", Headline(None, names_site=False), [])
 _SIGNED_ARTICLE = Option("post", PageKind.POST, ["it is a declared article with a byline and a date"])
+_WITH_CONTENTS = Option("post", PageKind.POST, ["it opens with a table of its own contents"])
 
 
 class Questions:
@@ -93,6 +94,10 @@ class Questions:
         is_signed_article = self._is_declared_article and byline.is_shown and published_at
         if is_signed_article and not has_listing_url(self._document):
             return unopposed(_SIGNED_ARTICLE)
+        # A chapter may go on with tables of links and numbers, which the features take for a listing.
+        has_contents = not self._thorough and opens_with_contents(self._document, self.places)
+        if has_contents and not has_listing_url(self._document):
+            return unopposed(_WITH_CONTENTS)
         features = post_features(self._document, self.places, self.headline.text)
         features += holding(
             {

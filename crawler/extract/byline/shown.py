@@ -69,9 +69,7 @@ def near_mentions(
     marked: list[Mention] = []
     bare: list[Mention] = []
     last_bare = (places.headline.number if places.headline else 0) + BARE_LINES
-    # Where a line repeats the metadata, that is the byline, and the other lines need no reading.
-    repeating = [line for line in opening if not line.prose and any(name in line.text for name in declared)]
-    for line in repeating[:1] if repeating and is_full_name(declared[0]) else opening:
+    for line in opening:
         if is_teaser(line):
             continue
         if chinese or _MAY_BE_WORDED.search(_ends(line).lower()):

@@ -11,6 +11,7 @@ from shardcrawl.crawler.extract.text import DATE, width
 from shardcrawl.crawler.extract.urls import path_and_query
 
 MAX_PARAGRAPHS = 60
+MIN_SECTIONS = 6
 SURVEYED_LINES = 100
 SURVEYED_LINES_OF_ARTICLE = 20  # Enough where the metadata describes one.
 
@@ -23,7 +24,7 @@ _LISTING_URL = re.compile(
     r"|/(?:archives?|search|tags|categories|authors)\d*(?:\.\w+|/)?(?:\?|$)|/(?:19|20)\d\d/(?:\d\d?/){0,2}(?:\?|$)"
     r"|/(?:19|20)\d\d/\d\d?$|/(?:viewforum|forumdisplay|memberlist|search|list|space)\.(?:php|aspx?|jsp)"
     r"|/(?:forum-\d+-\d+|space-u\w+-[^/]+|list[_-][\d_-]+|index_\d+)\.s?html?|/forums/[^/]+\.\d+/(?:page-\d+)?$"
-    r"|/(?:tags?|categor(?:y|ies)|authors?)/[^/\d]+\d?\.html$"
+    r"|/(?:tags?|categor(?:y|ies)|authors?)/[^/\d]+\d{0,2}\.html$"
     r"|[?&](?:s|q|cat|tag|author|m|month|year|search|keyword|paged|category)=|[?&]mod=(?:forumdisplay|space|list|guide)"
 )
 _URL_SHAPES = {
@@ -122,6 +123,13 @@ def address_of(url: str) -> str:
 def has_listing_url(document: Document) -> bool:
     address = address_of(document.url)
     return bool(HOME_URL.fullmatch(address) or _LISTING_URL.search(address))
+
+
+def opens_with_contents(document: Document, places: Places) -> bool:
+    """Whether links to its own sections follow the headline, as in a manual's chapter or a long guide."""
+    name = path_and_query(document.url)[0].rpartition("/")[2]
+    links = (href_of(line.pieces[-1]) for line in places.below(12) if line.is_link and width(line.text) > 8)
+    return sum(href.startswith(("#", f"{name}#")) and href[-1] != "#" for href in set(links)) >= MIN_SECTIONS
 
 
 def post_features(document: Document, places: Places, title: str) -> list[str]:

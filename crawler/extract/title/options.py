@@ -84,6 +84,8 @@ class _Titles:
         if not text or (line.number, text) in self._seen or (node.tag not in HEADINGS and len(text) > 250):
             return
         self._seen.add((line.number, text))
+        if node.tag not in HEADINGS and fold(text) not in self._shown and self._is_in_heading(fold(text)):
+            return  # It is a step in a path of sections, or a short form of the headline.
         if fold(text) not in self.declared:
             # A heading may hold a tag or a kicker too, beside the element that has the declared title.
             parts = (tidy(piece.text) for piece in line.pieces[:6] if 2 * len(piece.text) > len(text))
@@ -141,6 +143,9 @@ class _Titles:
         elif node.tag == "h1" and not names_site and not leads_away and self._document.articles:
             self.is_settled = len(self._document.headings) == 1
 
+    def _is_in_heading(self, folded: str) -> bool:
+        return any(folded in shown and not names_site for shown, names_site in self._shown.items())
+
     def _link_target(self, line: Line) -> str | None:
         href = href_of(max(line.pieces, key=lambda piece: len(piece.text))) if line.is_link else ""
         if not href or href.startswith("#"):
@@ -154,7 +159,7 @@ class _Titles:
                 continue
             features = [*(f"only in {source}" for source in declared.sources), *declared.cuts, "is not shown"]
             features += self._of_text(declared.text, folded)
-            if any(folded in shown and not names_site for shown, names_site in self._shown.items()):
+            if self._is_in_heading(folded):
                 features.append("is part of a heading")
             self.options.append(Option(declared.text, Headline(None, declared.text in self._sites), features))
 

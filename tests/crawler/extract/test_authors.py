@@ -276,6 +276,8 @@ def test_a_login_that_only_a_plug_in_declares_is_no_author(name, more, names):
         ("潮声财经", "潮声", "", ""),
         ("小海螺的博客", "小海螺", "", "小海螺"),
         ("新闻中心", "潮声", "<p>来源：<a>潮声</a></p>", ""),
+        ("海滨网", "海滨网", "<p>来源：海滨网</p><p>作者：张三</p>", "张三"),
+        ("Shore Notes", "Shore Notes", "<p>Shore Notes</p><p>By Ann Lee</p>", "Ann Lee"),
         ("Ann Lee", "Ann Lee", "", "Ann Lee"),
         ("Shore News", "Shore News", "", ""),
     ],

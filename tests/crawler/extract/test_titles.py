@@ -98,6 +98,11 @@ CASES = {
         f"<title>海滨网-新闻中心</title><p><b>潮汐的成因与规律</b></p><p>2024-05-03 浏览：12</p>{正文}",
         "潮汐的成因与规律",
     ),
+    "a path that repeats the start of the heading": (
+        '<title>Index — Shore 3 documentation</title><ul class="related"><li><a href="">Index</a></ul>'
+        '<h1>Index – A</h1><a href="/b">B</a>',
+        "Index – A",
+    ),
     "only an emoji": ("<title>🌊</title><h1>🌊</h1>", "🌊"),
     "the title of an image": ("<svg><title>Menu</title></svg>", ""),
 }
