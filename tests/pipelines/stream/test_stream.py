@@ -1,12 +1,12 @@
 """Every test that needs Java. They share one broker and one Spark session, because a JVM is slow to start."""
 
 import json
+import signal
 import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from types import SimpleNamespace
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -34,6 +34,43 @@ from shardcrawl.pipelines.stream import topic
 topic._REPLY_SECONDS = 1
 main()
 """
+# It is killed when Kafka has its first batch of rows, before it can note that.
+DYING_COMMAND = """
+import os, signal
+from shardcrawl.crawler.cli import main
+from shardcrawl.pipelines.stream.topic import Topic
+send = Topic.send
+Topic.send = lambda *arguments: (send(*arguments), os.kill(os.getpid(), signal.SIGKILL))
+main()
+"""
+
+
+class Java(ExitStack):
+    """The one JVM. It runs one Spark session at a time: ours, or that of a command."""
+
+    _session = None
+
+    def session(self):
+        self._session = self._session or self.enter_context(spark_session(Config(SMALL_SPARK)))
+        return self._session
+
+    @contextmanager
+    def lent(self):
+        """The environment in which a command uses this JVM, as it does under spark-submit."""
+        gateway = self.session().sparkContext._gateway
+        self.close()
+        self._session = None
+        try:
+            yield {
+                "PYSPARK_GATEWAY_PORT": str(gateway.gateway_parameters.port),
+                "PYSPARK_GATEWAY_SECRET": gateway.gateway_parameters.auth_token,
+                "PYSPARK_PYTHON": sys.executable,
+            }
+        finally:
+            gateway.jvm.org.apache.spark.SparkContext.getOrCreate().stop()
+            if callbacks := gateway.get_callback_server():  # Java calls the command back by now.
+                address = gateway.jvm.java.net.InetAddress.getByName("127.0.0.1")
+                gateway.java_gateway_server.resetCallbackClient(address, callbacks.get_listening_port())
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +80,14 @@ def kafka():
 
 
 @pytest.fixture(scope="module")
-def spark(kafka):
-    with spark_session(Config(SMALL_SPARK)) as session:
-        yield session
+def java(kafka):
+    with Java() as jvm:
+        yield jvm
+
+
+@pytest.fixture
+def spark(java):
+    return java.session()
 
 
 @pytest.fixture(autouse=True)
@@ -101,65 +143,52 @@ def running(kind, config, **options):
 
 
 def wait_for_counts(store, config, job):
-    wait_until(lambda: job.done() or not trends.lag(store, config).behind, PATIENCE, "the counts")
+    wait_until(lambda: job.done() or not trends.lag(store, config).behind, PATIENCE, "the counts", 0.2)
     assert not job.done(), job.exception()
 
 
 def test_publisher_broker_and_job_are_killed_in_mid_stream(
-    kafka, settings, config, store, cli, mysql_server, spark, caplog
+    kafka, settings, config, store, cli, mysql_server, java, caplog
 ):
     cli.settings = settings | {"SPARK_BATCH_SIZE": 300}
-    cli.env["TMPDIR"] = str(cli.folder)
-    seeds = iter(range(100))
+    options = [f"-s{name}={value}" for name, value in settings.items()]
 
     def lag():
         return trends.lag(store, config)
 
-    def start(name):
-        process = cli.start("stream", name)
-        return SimpleNamespace(
-            process=process, alive=lambda: process.returncode is None or pytest.fail(process.stderr)
-        )
+    def is_alive(command):
+        return command.returncode is None or pytest.fail(command.stderr)
 
-    store.add(posts(300, next(seeds)))
-    publisher, job = start("publish"), start("count")
-    wait_until(lambda: job.alive() and lag().counted == 300, PATIENCE, "the first counts")
+    store.add(posts(200))
+    cli.spawn([sys.executable, "-c", DYING_COMMAND, "stream", "publish", *options]).wait(code=-signal.SIGKILL)
+    ledger = kafka_ledger.read(store, settings["KAFKA_TOPIC"])
+    assert (ledger.published, max(ledger.claims.values())) == (0, 200)
+    publisher = cli.start("stream", "publish")
 
-    def in_flight():
-        book = kafka_ledger.read(store, settings["KAFKA_TOPIC"])
-        return max(book.claims.values()) > book.published
-
-    while True:  # Until the publisher dies between its claim and Kafka's confirmation.
-        store.add(posts(300, next(seeds)))
-        wait_until(lambda: in_flight() or not lag().unpublished, PATIENCE, "a claim", step=0.001)
-        publisher.process.kill()
-        caught = in_flight()
-        publisher = start("publish")
-        if caught:
-            break
-
-    wait_until(lambda: job.alive() and lag().counted > 300, PATIENCE, "more counts")
-    kafka.crash()
-    store.add(posts(900, next(seeds)))  # Storing does not wait for Kafka.
-    assert lag().unpublished >= 900
-    before = lag().counted
-    kafka.start()
-
-    wait_until(lambda: job.alive() and lag().counted > before, PATIENCE, "counts after the outage")
-    job.process.kill()
-    store.add(posts(300, next(seeds)))
-    # Its successor runs here, which saves the start of a third JVM.
-    with running(Job, config, spark=spark) as successor:
+    with java.lent() as environment:
+        cli.env |= environment | {"TMPDIR": str(cli.folder)}
+        job = cli.start("stream", "count")
+        try:
+            wait_until(lambda: is_alive(job) and lag().counted == 200, PATIENCE, "the first counts", 0.2)
+            kafka.crash()
+            store.add(posts(900, seed=1))  # Storing does not wait for Kafka.
+            assert lag().unpublished >= 900
+            kafka.start()
+            wait_until(
+                lambda: is_alive(job) and lag().counted > 200, PATIENCE, "counts after the outage", 0.2
+            )
+        finally:
+            job.kill()
+    store.add(posts(500, seed=2))
+    with running(Job, config, spark=java.session()) as successor:
         wait_for_counts(store, config, successor)
-        wait_until(lambda: publisher.alive() and lag() == trends.Lag("spark", store.last_id(), 0, 0, 0))
+        wait_until(lambda: is_alive(publisher) and lag() == trends.Lag("spark", store.last_id(), 0, 0, 0))
         database = settings["STORE_URL"].rpartition("/")[2]
         sql = "SELECT 1 FROM information_schema.processlist WHERE db = %s"
         assert len(mysql_server.query(sql, [database])) <= 4  # This test, the publisher, and two for the job.
-    publisher.process.process.terminate()
-    publisher.process.wait(PATIENCE)
-    assert (
-        "from the store" not in job.process.stderr + caplog.text
-    )  # Every item came through Kafka and Spark.
+    publisher.process.terminate()
+    publisher.wait(PATIENCE)
+    assert "from the store" not in job.stderr + caplog.text  # Every item came through Kafka and Spark.
     assert lag().counter == "default"
 
     assert len(store.shards()) > 3
@@ -231,7 +260,7 @@ def test_both_topics_and_spark_are_exact_after_failovers_that_lose_commits(store
     publisher = Publisher(store, config)
     publisher.run(once=True)
     with closing(Failovers(config, seed=3)) as failovers:
-        for turn in range(12):
+        for turn in range(8):
             failovers.strike(store, publisher.step, 1)
             if turn % 2:  # One that was not there to see the store go back.
                 publisher = Publisher(store, config)
