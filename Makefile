@@ -4,9 +4,11 @@ VENV ?= .venv
 PYTHON := $(VENV)/bin/python
 PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 # The tests mostly wait for other processes, so there are more of them at once than cores.
-JOBS ?= 4
+JOBS ?= 5
 # Through the environment, so that no shell reads the URL.
 export START_URL := $(value URL)
+# The tests start hundreds of processes, and each would compile the same modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help run test lint accuracy bench chaos
 
@@ -17,7 +19,6 @@ run: $(VENV)/.web ## Crawl URL=..., or a small sample site, and show a few rows
 	@$(PYTHON) -m shardcrawl.crawler.cli.tour "$$START_URL" $(ARGS)
 
 test: lint ## Run all checks and tests. TESTS=path runs some
-	@$(PYTHON) -m compileall -q shardcrawl/ shardcrawl/*/  # The tests start hundreds of processes.
 	$(PYTHON) -m pytest -n $(JOBS) --dist loadgroup $(TESTS)
 
 lint: $(VENV)/.dev ## Run ruff, mypy and the import rule
