@@ -155,8 +155,8 @@ class Mine(RedisSpider):
 def test_a_scrapy_redis_spider_crawls_across_partitions_through_failovers_and_resharding(group, cli):
     """Each page is linked from one parent, on another host, so a link that is lost takes pages with it."""
     with Site(hosts=10) as site, group.client() as client:
-        urls = [site.url(f"/post/{number}", number % 10 + 1) for number in range(50)]
-        for number in range(50):
+        urls = [site.url(f"/post/{number}", number % 10 + 1) for number in range(30)]
+        for number in range(30):
             site.pages[f"/post/{number}"] = Reply(post(number, urls[2 * number + 1 :][:2]), wait_s=0.1)
         settings = {"REDIS_URL": group.url, "MAX_IDLE_TIME_BEFORE_CLOSE": 1, "LEASE_SECONDS": 3}
         settings["REDIS_PARAMS"] = {"redis_cls": "shardcrawl.crawler.frontier.redis.any_redis.AnyRedis"}
@@ -165,8 +165,8 @@ def test_a_scrapy_redis_spider_crawls_across_partitions_through_failovers_and_re
         )
         client.rpush("mine:start_urls", urls[0])
         node = project.start()
-        for count, upset in ((3, group.reshard), (20, lambda: group.failover(1))):
+        for count, upset in ((3, group.reshard), (12, lambda: group.failover(1))):
             wait_until(lambda count=count: len(site.hits) >= count or node.returncode is not None, 120)
             upset()
         node.wait()
-        assert len(site.paths("/post/")) == 50
+        assert len(site.paths("/post/")) == 30

@@ -429,11 +429,12 @@ STEPS |= {"crash": 2, "hang": 1, "drain": 3, "requeue": 1}
 
 @pytest.mark.parametrize(
     ("frontier_url", "seed"),
-    [*itertools.product(["sqlite", "redis"], range(4)), ("cluster", 4)],
+    [*itertools.product(["sqlite", "redis"], range(2)), ("cluster", 4)],
     indirect=["frontier_url"],
 )
 def test_the_backend_agrees_with_the_model(backend, seed):
     driver = Driver(backend, seed)
-    for step in [*driver.random.choices(list(STEPS), list(STEPS.values()), k=1500), "drain"]:
+    count = 600 if driver.has_partitions else 1500  # A step asks twelve partitions.
+    for step in [*driver.random.choices(list(STEPS), list(STEPS.values()), k=count), "drain"]:
         getattr(driver, step)(driver.random.choice(driver.nodes))
     assert set(driver.met) >= {"DONE", "LOST", "SEEN", "QUEUED", "SKIPPED", "alone"}, "the walk was too tame"

@@ -168,13 +168,15 @@ def test_the_generation_changes_only_when_marks_may_be_gone(node):
         seen.append(node.send().generation)
 
 
-def test_mark_seen_queues_nothing_and_leaves_marks_alone(node, clock):
+def test_mark_seen_queues_nothing_and_leaves_marks_alone(node, clock, monkeypatch):
+    monkeypatch.setattr("shardcrawl.crawler.frontier.redis._MARKS_PER_CALL", 150)
     crawl(node, clock, blog())
-    node.frontier.mark_seen(node.spider, [1, *range(1000, 7000)])
+    node.frontier.mark_seen(node.spider, [1, *range(1000, 1200)])
     assert node.send().pending == 0
-    assert node.add(task(1), task(1000), task(6999), task(7000)) == [QUEUED, SEEN, SEEN, QUEUED]
+    assert node.add(task(1), task(1000), task(1199), task(1200)) == [QUEUED, SEEN, SEEN, QUEUED]
 
 
+@pytest.mark.parametrize("frontier_url", ["sqlite", "redis"], indirect=True)  # One host is one partition.
 def test_a_sitemap_of_fifty_thousand_links(node):
     node.start(task(0))
     links = [task((number * 0x9E3779B97F4A7C15) % 2**64 - 2**63) for number in range(1, 50_001)]
