@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import fcntl
 import getpass
 import os
 import shutil
@@ -132,6 +133,40 @@ class RedisServer(Server):
             return False
 
 
+# Commits still outlive a kill -9 of the server. Benchmarks keep the durable defaults.
+_QUICK_MARIADB = (
+    "--innodb-log-file-size=8M",
+    "--innodb-buffer-pool-size=32M",
+    "--innodb-flush-log-at-trx-commit=2",
+    "--innodb-doublewrite=0",
+    "--innodb-buffer-pool-load-at-startup=0",
+    "--innodb-stats-persistent=0",
+    "--key-buffer-size=1M",
+    "--aria-pagecache-buffer-size=4M",
+)
+
+
+def _installed_mariadb(program):
+    """A new data folder to copy. Making one takes seconds, so it is kept for as long as `program` is."""
+    user, built = getpass.getuser(), os.stat(program).st_mtime_ns
+    folder = Path(tempfile.gettempdir(), f"shardcrawl-mariadb-{user}-{built}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "data" / "ibdata1").exists():
+            for name in ("data", "partial"):
+                shutil.rmtree(folder / name, ignore_errors=True)
+            install = [
+                find_program("mariadb-install-db", "mariadb-server"),
+                "--no-defaults",
+                "--skip-test-db",
+            ]
+            places = [f"--datadir={folder}/partial", f"--tmpdir={folder}", f"--user={user}"]
+            subprocess.run([*install, *places, *_QUICK_MARIADB], check=True, capture_output=True)
+            (folder / "partial").rename(folder / "data")
+    return folder / "data"
+
+
 class MysqlServer(Server):
     """MariaDB, with latin1 as its default charset. Set TEST_MYSQLD to a `mysqld` to use MySQL itself."""
 
@@ -151,10 +186,9 @@ class MysqlServer(Server):
         if not data.exists():
             temporary.mkdir()
             if mysqld:
-                install = [mysqld, *shared, "--initialize-insecure"]
+                subprocess.run([mysqld, *shared, "--initialize-insecure"], check=True, capture_output=True)
             else:
-                install = [find_program("mariadb-install-db", "mariadb-server"), *shared, "--skip-test-db"]
-            subprocess.run(install, check=True, capture_output=True)
+                shutil.copytree(_installed_mariadb(program), data)
             setup.write_text(
                 f"CREATE USER IF NOT EXISTS '{self.USER}'@'%' IDENTIFIED BY '{self.PASSWORD}';\n"
                 f"GRANT ALL ON *.* TO '{self.USER}'@'%' WITH GRANT OPTION;\n"
@@ -169,6 +203,7 @@ class MysqlServer(Server):
             "--skip-name-resolve",
             "--character-set-server=latin1",
             *(["--mysqlx=OFF"] if mysqld else []),
+            *(_QUICK_MARIADB if "PYTEST_VERSION" in os.environ and not mysqld else ()),
             *self.options,
         ]
 

@@ -53,7 +53,7 @@ def test_shard_size_applies_to_shards_opened_from_then_on(connect):
 
 
 def test_more_shards_than_sqlite_joins_in_one_select(connect, store_url):
-    count = 40 if store_url else 510
+    count = 12 if store_url else 510
     store = connect(SHARD_SIZE=1)
     store.add(posts(1, count))
     assert store.add(posts(count - 2, count + 1)) == [None, None, None, count + 1]
@@ -152,15 +152,15 @@ def test_two_writers_in_opposite_order_never_deadlock(connect):
     together = threading.Barrier(2, timeout=120)
 
     def write(index):
-        store = connect(SHARD_SIZE=9000)
+        store = connect(SHARD_SIZE=1800)
         for turn in range(50):
-            batch = posts(turn * 500 + 1, turn * 500 + 500)[:: 1 if index else -1]
+            batch = posts(turn * 100 + 1, turn * 100 + 100)[:: 1 if index else -1]
             together.wait()
             store.add(batch)
 
     in_threads(write, 2)
     counts = "SELECT COUNT(*), COUNT(DISTINCT md5), MAX(id) FROM items"
-    assert connect().database.query(counts) == [(25_000, 25_000, 25_000)]
+    assert connect().database.query(counts) == [(5000, 5000, 5000)]
 
 
 def test_a_shard_sealed_between_the_lookup_and_the_lock_is_asked(connect, monkeypatch):

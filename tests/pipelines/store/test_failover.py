@@ -13,6 +13,8 @@ from tests.support.mysql_pair import MysqlPair
 from tests.support.servers import MysqlServer
 from tests.support.store import assert_holds_exactly, page, post, posts
 
+pytestmark = pytest.mark.xdist_group("mysql_pair")  # So that one worker starts the pair.
+
 
 @pytest.fixture(scope="module")
 def pair():
