@@ -131,6 +131,8 @@ class Load:
         await asyncio.gather(writing, *exporting, *(self.client(path) for _ in range(clients)))
 
     def waits(self) -> str:
+        if len(self.times) < 2:
+            return "too few answers to time: give more --seconds"
         return f"median {1e3 * statistics.median(self.times):.0f} ms, p95 {1e3 * p95(self.times):.0f} ms"
 
 

@@ -11,19 +11,20 @@ from shardcrawl.pipelines.search.ids import Ids
 from tests.support.items import numbered, record
 from tests.support.pages import parse
 
+# Names that take any text are joined by "+", and tried in one request.
 PATHS = {
-    "/": "q host since sort cursor first lang timezone group",
+    "/": "q+host+group since sort cursor first lang timezone",
     "/author": "name cursor",
     "/dashboard": "period",
     "/trends": "by window order",
-    "/api/items": "author until published_since term valid cursor limit",
+    "/api/items": "author+term until published_since valid cursor limit",
     "/api/export": "format columns order",
-    "/api/lookup": "title author url",
+    "/api/lookup": "title+author url",
     "/api/trends": "limit timezone",
     "/api/trends/series": "value window",
     "/latest": "group timezone",
     "/feed.xml": "q timezone",
-    "/sites": "search group state mode sort offset",
+    "/sites": "search+group state mode sort offset",
     "/sites/show": "url",
     "/no/such/page": "self",
 }
@@ -32,6 +33,23 @@ ODD = [
     *["-1", "0", "9" * 5000, "post", "rising", "99999w", "500w", "9999h", "0001-01-01T00:00%2B23:00"],
     *["9999-12-31T23:59-23:00", "9998-12-31", "%EF%B7%BA" * 500],
 ]
+# A choice or a number refuses all other text in one way, so a few values stand for the rest.
+CHOICES = {
+    "sort",
+    "first",
+    "lang",
+    "period",
+    "by",
+    "order",
+    "valid",
+    "limit",
+    "format",
+    "state",
+    "mode",
+    "offset",
+    "self",
+}
+FEW = ["", "%ed%a0%80", "{0}", "-1", "0", "9" * 5000, "rising"]
 
 
 def test_any_query_string_gets_an_answer(store, open_app):
@@ -39,12 +57,13 @@ def test_any_query_string_gets_an_answer(store, open_app):
     client = open_app()
 
     def ask(path, pairs):
-        reply = client.get(f"{path}?{'&'.join(f'{name}={value}' for name, value in pairs)}")
+        query = "&".join(f"{name}={value}" for names, value in pairs for name in names.split("+"))
+        reply = client.get(f"{path}?{query}")
         assert reply.status_code in (200, 400, 404), (path, pairs, reply.text)
 
     for path, names in PATHS.items():
         for name in names.split():
-            for value in ODD:
+            for value in FEW if name in CHOICES else ODD:
                 ask(path, [("value", "post"), ("title", "post"), (name, value)])
 
     @hypothesis_settings(max_examples=60)

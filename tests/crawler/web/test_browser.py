@@ -12,6 +12,8 @@ from tests.support.items import numbered, record, set_validity
 from tests.support.servers import find_program, free_port, wait_until
 from tests.support.site import Site
 
+pytestmark = pytest.mark.xdist_group("console")  # So that only one worker starts a Chromium.
+
 PATIENCE_MS = 60_000
 PAGES = ["/latest", "/?q=redis&valid=1", "/sites", "/alerts", "/posts", "/dashboard", "/docs"]
 
@@ -123,7 +125,8 @@ def test_filters_and_sorting(page, address, store):
 
 
 def test_paging_and_export_need_no_script(page, address):
-    page.route("**/static/app.js*", lambda route: route.abort())
+    session = page.context.new_cdp_session(page)
+    session.send("Emulation.setScriptExecutionDisabled", {"value": True})
     page.goto(f"{address}/?q=notes")
     expect(page.locator("#total")).to_have_text("1–20 of 45")
     for link, first, last in [("Next", 34, 15), ("Next", 14, 10), ("Previous", 34, 15), ("Previous", 54, 35)]:
@@ -135,7 +138,7 @@ def test_paging_and_export_need_no_script(page, address):
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert len(download.value.path().read_text("utf-8").splitlines()) == 46
-    page.unroute_all()
+    session.detach()
 
 
 def test_the_readers_zone_language_and_theme_are_remembered(page, address):

@@ -78,11 +78,16 @@ WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(dict.fromkeys(["fastapi", "starlette", "uvicorn", "jinja2", "tantivy"]))
 from shardcrawl.crawler.cli import main
-main()
+for command in ("search", "serve"):
+    sys.argv[1:] = [command]
+    try:
+        main()
+    except SystemExit as stop:
+        print(stop.code)
 """
 
 
 def test_without_the_extra_the_commands_load_and_name_it(cli):
-    for command in ("search", "serve"):
-        done = cli.spawn([sys.executable, "-c", WITHOUT_THE_EXTRA, command]).wait(code=1)
-        assert done.stderr.count("\n") == 1 and "pip install '.[web]'" in done.stderr
+    done = cli.spawn([sys.executable, "-c", WITHOUT_THE_EXTRA]).wait()
+    assert done.stdout.split() == ["1", "1"]
+    assert done.stderr.count("\n") == done.stderr.count("pip install '.[web]'") == 2
