@@ -62,6 +62,7 @@ def test_the_table_has_each_contender_and_names_a_peer_that_cannot_be_installed(
         return real(contender)
 
     monkeypatch.setattr(lineup, "python_for", python_for)
+    monkeypatch.setattr("compileall.compile_dir", lambda *_, **__: True)  # It only makes the timing fair.
     shared = ["--workloads", "blog", "--results", str(tmp_path / "results.json")]
     assert not speed.main([*shared, "--pages", "20", "--hosts", "2", "--only", "shardcrawl", "stock", "bare"])
     capsys.readouterr()

@@ -21,6 +21,7 @@ class Shop(Site):
     def __init__(self, size=SIZE, wait_s=0.0):
         super().__init__(self._page, hosts=2)
         self.size, self.wait_s = size, wait_s
+        self.is_held = False  # Products are not answered meanwhile.
         self.sessions, self._numbers = set(), count()
 
     def _page(self, hit):
@@ -43,7 +44,9 @@ class Shop(Site):
         if path.startswith("/app/"):
             return _SCRIPT
         if "/product/" in path:
-            return Reply(page(f"Product {path.rpartition('/')[2]}"), wait_s=self.wait_s)
+            return Reply(
+                page(f"Product {path.rpartition('/')[2]}"), wait_s=self.wait_s, until=lambda: not self.is_held
+            )
         return None
 
 

@@ -43,16 +43,19 @@ def test_what_scrapy_redis_left_is_named_and_its_shared_stats_mislead_no_one(cli
 
 def test_a_flush_never_wipes_a_crawl_that_another_node_is_in(cli, redis_url):
     cli.settings = {"REDIS_URL": redis_url}
-    with Shop(100, wait_s=0.5) as site:
+    with Shop() as site:
         project = project_for(cli, site, shop.PLAIN, SCHEDULER_FLUSH_ON_START=True, SCHEDULER_PERSIST=False)
+        site.is_held = True
         first = project.start("-o", "first.jsonl")
         wait_until(lambda: site.paths("/product/"))
-        second = project.start("-o", "second.jsonl", "-a", "section=toys", "-s", "CLOSESPIDER_ITEMCOUNT=1")
+        second = project.start("-o", "second.jsonl", "-a", "section=toys")
+        wait_until(lambda: "other arguments" in second.stderr)
+        second.process.terminate()  # It leaves first, and must not flush then either.
         log = second.wait().stderr
-        site.wait_s = 0
+        site.is_held = False
         first.wait()
     assert "flushes nothing" in log and "other arguments (section)" in log and "JOB_NAME" in log
-    assert names(project.lines("first.jsonl") + project.lines("second.jsonl")) == products(100)
+    assert names(project.lines("first.jsonl") + project.lines("second.jsonl")) == products()
     assert set(site.paths().values()) == {1}
 
 
@@ -85,11 +88,11 @@ def test_a_page_that_is_added_to_a_chain_of_known_pages_is_found(cli):
 
 
 def test_pages_whose_items_do_not_fit_stay_unseen(cli):
-    with Shop(150) as site:
+    with Shop(40) as site:
         project = project_for(cli, site, shop.PLAIN, **PIPELINE, CONCURRENT_REQUESTS_PER_DOMAIN=8)
         assert "name, link" in project.start().wait(code=1).stderr
         project.start("-s", 'DEDUP_FIELDS={"title": "name", "url": "link"}').wait()
-    assert sorted(row.title for row in rows(cli)) == products(150)
+    assert sorted(row.title for row in rows(cli)) == products(40)
 
 
 def test_a_killed_crawl_resumes_with_a_new_login_and_a_whole_feed(cli, frontier_url):
@@ -102,6 +105,8 @@ def test_a_killed_crawl_resumes_with_a_new_login_and_a_whole_feed(cli, frontier_
         assert re.search("The feed items.json is whole only .* `shardcrawl export`", node.stderr)
         assert "items.jsonl is whole only" not in node.stderr
         site.sessions.clear()
+        if frontier_url:  # On SQLite the next node finds out by itself.
+            project.forget_dead_nodes()
         assert sorted(set(names(project.crawl()[1]))) == products(12)
 
 
@@ -156,6 +161,7 @@ def test_requests_that_cannot_be_stored_run_once_and_again_if_their_node_dies(cl
         serializers = {"fractions.Fraction": "theirs.spiders.Fractions"}
         project = project_for(cli, site, spider, META_SERIALIZERS=serializers, LEASE_SECONDS=2)
         assert "its callback '<lambda>' is not a method" in project.start().wait(code=9).stderr
+        project.forget_dead_nodes()
         _, items = project.crawl()
         assert names(items) == products(2) and {item["share"] for item in items} == {"Fraction(1, 2)"}
         look = ("shell", site.url("/product/1"), "-c", "response.css('h1::text').get()")

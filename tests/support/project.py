@@ -3,6 +3,10 @@
 import json
 import sys
 import textwrap
+from contextlib import closing
+
+from shardcrawl.crawler.frontier import open_frontier
+from tests.support.crawl import config_of
 
 SCHEDULER = {"SCHEDULER": "shardcrawl.Scheduler"}
 PIPELINE = {"ITEM_PIPELINES": {"shardcrawl.DedupPipeline": 800}}
@@ -42,6 +46,12 @@ class Project:
         """Run to the end. Returns the log and the items."""
         log = self.start("-O", feed, *options).wait().stderr
         return log, self.lines(feed)
+
+    def forget_dead_nodes(self):
+        """Spares the next node its wait to be sure that they are dead."""
+        with closing(open_frontier(config_of(self.cli))) as frontier:
+            for node in frontier.nodes():
+                frontier.leave(node.node)
 
     def reports(self):
         return self.lines("reports.jsonl")

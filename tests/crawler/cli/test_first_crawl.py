@@ -12,10 +12,9 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import urljoin
 
 import pytest
-from selectolax.lexbor import LexborHTMLParser
 
 from tests.support.crawl import crawl, frontier_status, post_titles, rows, start_crawl, titles
 from tests.support.servers import MissingProgram, RedisServer, free_port, wait_until
@@ -49,11 +48,13 @@ def manual():
 
 
 def reachable_pages():
-    found, todo = {"/index.html"}, ["/index.html"]
+    found, todo, tried = {"/index.html"}, ["/index.html"], set()
     while todo:
         path = todo.pop()
-        tree = LexborHTMLParser((MANUAL / path[1:]).read_bytes())
-        for href in {urldefrag(a.attrs["href"] or "")[0] for a in tree.css("a[href]")}:
+        hrefs = re.findall(r'<a [^>]*href="([^"#]+)', (MANUAL / path[1:]).read_text())
+        untried = {(path.rpartition("/")[0], href) for href in hrefs} - tried
+        tried |= untried
+        for _, href in untried:
             link = urljoin(path, href)
             if link.endswith(".html") and link not in found and (MANUAL / link[1:]).is_file():
                 found.add(link)

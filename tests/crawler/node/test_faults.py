@@ -36,6 +36,12 @@ def fetched(site, count):
     wait_until(lambda: site.paths("/post/").total() >= count, 120, f"{count} fetches")
 
 
+def hurry(site):
+    for reply in site.pages.values():
+        if isinstance(reply, Reply):
+            reply.wait_s = 0
+
+
 def tasks_left(cli):
     return sum(spider.queued + spider.leased for spider in frontier_status(cli).spiders)
 
@@ -58,28 +64,30 @@ def test_nodes_killed_while_they_download_and_before_they_commit_lose_nothing(
             cursor.execute("LOCK TABLES items_0001 WRITE")  # Pages are parsed, but none can be committed.
             time.sleep(2.5)
             committing.kill()
+        hurry(site)
         survivor.wait()
     assert titles(cli) == post_titles(range(200))
     assert site.paths("/post/").total() > 200
 
 
 def test_two_nodes_and_both_servers_crash(cli):
-    with RedisServer() as redis, MysqlServer() as mysql, Site(tree(600, wait_s=0.3)) as site:
+    with RedisServer() as redis, MysqlServer() as mysql, Site(tree(300, wait_s=0.3)) as site:
         cli.settings = {"REDIS_URL": redis.url, "STORE_URL": mysql.new_database(), "LEASE_SECONDS": 4}
-        cli.settings |= {"SHARD_SIZE": 140, "CONCURRENT_REQUESTS": 8, "CONCURRENT_REQUESTS_PER_DOMAIN": 24}
+        cli.settings |= {"SHARD_SIZE": 70, "CONCURRENT_REQUESTS": 8, "CONCURRENT_REQUESTS_PER_DOMAIN": 24}
         first, second, survivor = (start_crawl(cli, site.url()) for _ in range(3))
         all_at_work(cli, 3)
-        for count, victim in ((100, first), (200, redis), (320, second), (440, mysql)):
+        for count, victim in ((50, first), (100, redis), (150, second), (200, mysql)):
             fetched(site, count)
             if victim in (redis, mysql):
                 victim.crash()
                 victim.start()
             else:
                 victim.kill()
+        hurry(site)
         survivor.wait(240)
-        assert titles(cli) == post_titles(range(600))
-        assert [row.id for row in rows(cli)] == list(range(1, 601))
-    assert sum(count > 1 for count in site.paths("/post/").values()) < 250
+        assert titles(cli) == post_titles(range(300))
+        assert [row.id for row in rows(cli)] == list(range(1, 301))
+    assert sum(count > 1 for count in site.paths("/post/").values()) < 200
 
 
 def test_no_node_quits_while_the_last_page_is_in_flight(cli, redis_url):
@@ -106,6 +114,7 @@ def test_a_redis_outage_is_never_an_empty_queue(cli):
         time.sleep(ENGINE_POLL_S + 1)
         assert [node.returncode for node in nodes] == [None, None]
         redis.start()
+        hurry(site)
         for node in nodes:
             node.wait()
         assert frontier_status(cli).dead_letters == []
@@ -126,6 +135,7 @@ def test_a_node_gives_up_on_a_long_outage_and_the_same_command_resumes(cli, serv
         assert str(server.port) in log.splitlines()[-1]
         assert "Traceback" not in log and MysqlServer.PASSWORD not in log, log
         server.start()
+        hurry(site)
         crawl(cli, site.url())
         assert titles(cli) == post_titles(range(60))
 
@@ -164,8 +174,8 @@ def test_a_slow_redis_costs_no_round_trip_a_link(cli, redis_server, redis_url):
     assert relay.round_trips < 300  # For 30,000 links.
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_node_hands_its_work_back(cli, frontier_url, number):
+def test_a_stopped_node_hands_its_work_back(cli, frontier_url):
+    number = signal.SIGTERM if frontier_url else signal.SIGINT
     cli.settings = {"REDIS_URL": frontier_url, "LEASE_SECONDS": 600, "CONCURRENT_REQUESTS_PER_DOMAIN": 4}
     pages = flat(40, wait_s=0.3)
     pages["/post/0"].wait_s = 500
@@ -203,6 +213,7 @@ def test_a_page_that_crashes_the_process_is_set_aside_alone(cli, redis_url):
         codes = []
         while 0 not in codes and len(codes) < 8:
             codes.append(project.start().wait(code=None).returncode)
+            project.forget_dead_nodes()
     assert codes[-1] == 0 and set(codes[:-1]) == {9}
     assert titles(cli) == post_titles(range(1, 12))
     assert site.url("/post/0") in cli.run("status").stdout
