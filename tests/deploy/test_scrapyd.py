@@ -2,8 +2,10 @@ import subprocess
 
 import pytest
 
+from shardcrawl.crawler.sites import NewSite, Sites
+from shardcrawl.pipelines.store import open_store
 from tests.support.cli import Cli
-from tests.support.crawl import FAST, crawl, frontier_status, post_titles, rows, titles
+from tests.support.crawl import FAST, config_of, crawl, frontier_status, post_titles, rows, titles
 from tests.support.scrapyd import Scrapyd
 from tests.support.servers import wait_until
 from tests.support.site import Reply, Site, listing, page, post
@@ -41,6 +43,12 @@ def test_the_egg_stores_the_same_rows_as_scrapy_crawl(scrapyd, cli, redis_url, m
         del site.pages["/p/zh"]
         scrapyd.wait(scrapyd.schedule("recheck", settings | {"RECHECK_CONFIRMATIONS": 1}, older_than=0))
         assert [row.author for row in rows(node) if not row.is_valid] == ["张三"]
+
+        site.pages |= {"/": listing(["/p/new"]), "/p/new": post("new")}
+        with open_store(config_of(node)) as store:
+            Sites(store).add([NewSite.at(site.url())])
+        assert "1 new" in scrapyd.wait(scrapyd.schedule("watch", settings, once=1))
+        assert "Post number new" in titles(node)
 
 
 def test_a_cancelled_job_hands_its_work_back_and_a_new_version_goes_on(scrapyd):

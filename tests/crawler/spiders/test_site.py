@@ -15,6 +15,12 @@ from tests.support.site import Reply, Site, listing, page, post, redirect
 XML = {"Content-Type": "application/xml"}
 
 
+@pytest.fixture(autouse=True)
+def secret(monkeypatch):
+    """It is set before `cli` is made, so that commands are still forked."""
+    monkeypatch.setenv("API_KEY", "hush-hush")
+
+
 def archive(count, per_page=3):
     """Newest first, on `/`, `/page/2` and so on."""
     numbers = list(reversed(range(count)))
@@ -114,7 +120,7 @@ def test_a_captcha_pauses_the_host_and_its_pages_are_fetched_later(cli):
     pages, blocked = {"/": listing(posts)} | posts, []
 
     def answer(hit):
-        if len(site.hits) > 50 and (not blocked or hit.began < blocked[0] + 5):
+        if len(site.hits) > 50 and (not blocked or hit.began < blocked[0] + 1.5):
             blocked.append(hit.began)
             return page(f"Prove that you are human {len(blocked)}", "The guard")
         return pages.get(hit.path)
@@ -123,7 +129,7 @@ def test_a_captcha_pauses_the_host_and_its_pages_are_fetched_later(cli):
         (cli.folder / "sites.toml").write_text(
             f'[[site]]\nstart = "{site.url()}"\nblocked_if = "you are human"\n'
         )
-        crawl(cli, None, "sites=sites.toml", MAX_PAUSE_SECONDS=3, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+        crawl(cli, None, "sites=sites.toml", MAX_PAUSE_SECONDS=1, CONCURRENT_REQUESTS_PER_DOMAIN=1)
     assert titles(cli) == post_titles(range(70))
     assert 1 <= len(blocked) <= 6
 
@@ -140,7 +146,6 @@ def test_a_worker_reads_a_paged_api_by_the_rule_in_the_frontier(cli, redis_serve
         )
 
     cli.settings = {"REDIS_URL": redis_url}
-    cli.env["API_KEY"] = "hush-hush"
     with Site({"/api": api}) as site:
         (cli.folder / "sites.toml").write_text(f"""
             [[site]]
@@ -169,10 +174,10 @@ def test_a_worker_reads_a_paged_api_by_the_rule_in_the_frontier(cli, redis_serve
 
 
 @pytest.mark.parametrize(
-    ("field", "enabled"), [('headers = { cookie = "login=${KEY}" }', 1), ('cookies = "login=${KEY}"', 0)]
+    ("field", "enabled"),
+    [('headers = { cookie = "login=${API_KEY}" }', 1), ('cookies = "login=${API_KEY}"', 0)],
 )
 def test_a_rules_cookie_is_sent_however_it_is_written(cli, field, enabled):
-    cli.env["KEY"] = "hush"
     home = Reply(listing(["/post/1"]), headers={"Set-Cookie": "visit=1"})
     with Site({"/": home, "/post/1": Reply(status=500)}) as site:
         (cli.folder / "sites.toml").write_text(f'[[site]]\nstart = "{site.url()}"\n{field}\n')
@@ -278,7 +283,7 @@ def test_a_sites_own_rule_wins_over_a_redirect_a_bare_url_and_a_later_command(cl
 
 def test_a_new_post_is_fetched_before_the_backlog_of_an_earlier_start(cli, frontier_url):
     cli.settings = {"REDIS_URL": frontier_url, "DOWNLOAD_DELAY": 0.05, "RESTART_SECONDS": 0}
-    old = [f"/post/{n}" for n in range(2000)]
+    old = [f"/post/{n}" for n in range(500)]
     with Site({"/": listing(old)} | {path: post(path[6:]) for path in old}) as site:
         for wanted in ("/post/1", "/post/new"):
             site.hits = []

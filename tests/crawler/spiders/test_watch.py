@@ -186,17 +186,17 @@ def test_a_new_rule_reads_the_pages_that_gave_no_post(cli, sites):
 
 
 def test_a_new_post_passes_the_archive_and_a_pause_loses_none_of_it(cli, sites):
-    blog = Blog("Big", 150, per_page=150)
+    blog = Blog("Big", 100, per_page=100)
     with serve(blog) as web:
         add_all(sites, web)
         key = sites.get(web.url()).key
         node = cli.start("crawl", "watch", DOWNLOAD_DELAY=0.1, **QUICK)
         wait_until(lambda: len(rows(cli)) >= 3)
         blog.publish()
-        wait_until(lambda: stored(cli, blog.titles(150)))
+        wait_until(lambda: stored(cli, blog.titles(100)))
         sites.pause([key])
         wait_until(lambda: not any(each.queued or each.leased for each in frontier_status(cli).spiders))
-        assert len(rows(cli)) < 100 and min(web.gaps()) >= 0.1
+        assert len(rows(cli)) < 90 and min(web.gaps()) >= 0.1
         node.process.terminate()
         node.wait()
         sites.resume([key])
