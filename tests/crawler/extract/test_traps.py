@@ -8,10 +8,11 @@ from collections import Counter, deque
 import pytest
 
 from shardcrawl.crawler.extract import Headers, read
-from shardcrawl.crawler.extract.traps import onward
+from shardcrawl.crawler.extract.traps import FULL_CREDIT, onward
 from shardcrawl.crawler.extract.urls import skip_cause
 
 ROOT = "http://a.example"
+LONG = FULL_CREDIT + 50  # More steps than a trap is given.
 
 
 def crawl(site, most, max_depth=100_000):
@@ -83,19 +84,19 @@ def test_a_long_archive_is_crawled_whole():
         if path.startswith("/?p="):
             return post(f"Post {number(path, 'p')}")
         page = number(path, "page")
-        return "<h1>Archive</h1>" + anchors(f"/?p={page}", f"/?page={min(page + 1, 999)}")
+        return "<h1>Archive</h1>" + anchors(f"/?p={page}", f"/?page={min(page + 1, LONG - 1)}")
 
-    titles, skipped, _ = crawl(site, most=2001)
-    assert (len(titles), skipped) == (1000, {})
+    titles, skipped, _ = crawl(site, most=2 * LONG + 1)
+    assert (len(titles), skipped) == (LONG, {})
 
 
 @pytest.mark.parametrize("pattern", ["/?p={}", "/p/{}", "/{}.html"])
 def test_a_chain_of_posts_is_crawled_whole(pattern):
     def site(path):
         n = int(re.sub(r"\D", "", path) or 0)
-        return post(f"Post {n}", pattern.format(min(n + 1, 600)))
+        return post(f"Post {n}", pattern.format(min(n + 1, LONG)))
 
-    assert {f"Post {n}" for n in range(1, 601)} <= crawl(site, most=601)[0]
+    assert {f"Post {n}" for n in range(1, LONG + 1)} <= crawl(site, most=LONG + 1)[0]
 
 
 def test_a_calendar_is_crossed_through_an_empty_year():

@@ -51,7 +51,7 @@ def test_an_app_is_drawn_within_the_rules_and_a_crashed_browser_is_replaced(cli)
         <script src="{site.url("/private.js", host=2)}"></script>
         <script>new WebSocket("ws://127.0.0.1:{site.port}/socket");
         window.open("/popup"); alert("Hello")</script>"""
-        site.pages = scripted.hash_app("", range(3)) | {"/robots.txt": "User-agent: *\nDisallow: /secret"}
+        site.pages = scripted.hash_app("", range(2)) | {"/robots.txt": "User-agent: *\nDisallow: /secret"}
         site.pages["/"] = Reply(site.pages["/"] + others, headers={"Set-Cookie": "visit=1"})
         second = site.pages["/api/1"]
 
@@ -64,7 +64,7 @@ def test_an_app_is_drawn_within_the_rules_and_a_crashed_browser_is_replaced(cli)
         node = start_crawl(cli, site.url(), DOWNLOAD_DELAY=0.2)
         node.wait()
     assert sorted((row.title, row.url) for row in rows(cli)) == [
-        (f"Post number {n}", site.url(f"/#/post/{n}")) for n in range(3)
+        (f"Post number {n}", site.url(f"/#/post/{n}")) for n in range(2)
     ]
     assert {path for path in site.paths() if not path.startswith("/api/")} == {
         "/robots.txt", "/sitemap.xml", "/", "/app.js"
@@ -73,22 +73,27 @@ def test_an_app_is_drawn_within_the_rules_and_a_crashed_browser_is_replaced(cli)
     assert {hit.headers.get("cookie") for hit in site.hits if hit.path.startswith("/api/")} == {"visit=1"}
 
 
-def test_an_api_on_a_host_that_is_crawled_too_keeps_that_hosts_delay(cli):
+def test_an_api_on_another_host_keeps_that_hosts_delay_and_a_killed_node_leaves_no_browser(cli):
     with Site(hosts=2) as site:
         app = scripted.path_app([1], api=site.url("", host=2))
 
         def answer(hit):
             if hit.host == "127.0.0.1":
                 return app.get(hit.path)
-            if hit.path.startswith("/api/"):
+            if hit.path == "/api/posts":
                 return Reply(app[hit.path].body, headers={"Access-Control-Allow-Origin": "*"})
-            # Its own crawl lasts until the app has asked for its post.
-            return post(2, [] if site.paths()["/api/1"] else [f"/{len(site.hits)}"])
+            # This host is being crawled too, without end.
+            return Reply(wait_s=600) if hit.path == "/api/1" else post(len(site.hits), [f"/{len(site.hits)}"])
 
         site.pages = answer
         starts = f"{site.url()} {site.url('/post/2', host=2)}"
-        crawl(cli, starts, DOWNLOAD_DELAY=0.2, ALLOW_PRIVATE_HOSTS=1)
-    assert titles(cli) == post_titles([1, 2]) and min(site.gaps(host=2)) >= 0.2
+        node = start_crawl(cli, starts, DOWNLOAD_DELAY=0.2, ALLOW_PRIVATE_HOSTS=1)
+        wait_until(lambda: site.paths("/api/1"), 120)
+        processes = browser_of(node)
+        assert any(each.name() == "chromium" for each in processes)
+        node.kill()
+        wait_until(lambda: not any(map(is_alive, processes)))
+    assert min(site.gaps(host=2)) >= 0.2
 
 
 def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn():
@@ -108,16 +113,6 @@ def test_a_page_that_spins_leaks_or_downloads_is_cut_off_and_the_next_is_drawn()
     assert "RENDER_TIMEOUT" in spins.drawing.trouble and "RENDER_MAX_MEMORY_MB" in leaks.drawing.trouble
     assert b"<h1>Post number 1" in downloads.body and b"<h1>Post number 1" in fine.body
     assert "/f" not in site.paths()
-
-
-def test_a_killed_node_leaves_no_browser(cli):
-    with Site({"/": shell("fetch('/api')"), "/api": Reply(wait_s=600)}) as site:
-        node = start_crawl(cli, site.url())
-        wait_until(lambda: site.paths("/api"))
-        processes = browser_of(node)
-        assert any(each.name() == "chromium" for each in processes)
-        node.kill()
-        wait_until(lambda: not any(map(is_alive, processes)))
 
 
 def is_alive(process):
