@@ -50,6 +50,14 @@ class PageItem(dict[str, Any]):
         self.reread_of = reread_of
         self.is_archive = is_archive
 
+    # A middleware may pass on a changed copy, which must still count as read from its own page.
+
+    def copy(self) -> "PageItem":
+        return PageItem(self, **vars(self))
+
+    def __or__(self, other: Mapping[str, Any]) -> "PageItem":  # type: ignore[override]
+        return PageItem({**self, **other}, **vars(self))
+
 
 class Restored(NamedTuple):
     """What an export says of a row's post."""
