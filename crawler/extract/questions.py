@@ -18,6 +18,7 @@ from shardcrawl.crawler.extract.title.options import Headline, title_options
 
 _NO_HEADLINE = Option("", Headline(None, names_site=False), [])
 _SIGNED_ARTICLE = Option("post", PageKind.POST, ["it is a declared article with a byline and a date"])
+_SIGNED_NOTE = Option("post", PageKind.POST, ["it has a byline, and lists no other page"])
 _WITH_CONTENTS = Option("post", PageKind.POST, ["it opens with a table of its own contents"])
 
 
@@ -94,6 +95,10 @@ class Questions:
         is_signed_article = self._is_declared_article and byline.is_shown and published_at
         if is_signed_article and not has_listing_url(self._document):
             return unopposed(_SIGNED_ARTICLE)
+        # A site of one page has its post at a home page's URL.
+        is_signed_note = byline.is_shown and self._document.is_small and not self._start.leads_away
+        if is_signed_note and not self._thorough and not any(line.is_link for line in self.places.below(40)):
+            return unopposed(_SIGNED_NOTE)
         # A chapter may go on with tables of links and numbers, which the features take for a listing.
         has_contents = not self._thorough and opens_with_contents(self._document, self.places)
         if has_contents and not has_listing_url(self._document):

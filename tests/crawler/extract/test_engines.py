@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from shardcrawl.crawler.extract import read
 from tests.support import engines
 from tests.support.crawl import crawl, rows
 from tests.support.servers import MissingProgram
@@ -43,13 +44,11 @@ def test_wordpress(cli, mysql_server, theme, permalinks):
     assert stored(cli) == sorted((title.replace(" - ", " – "), author) for title, author in engines.POSTS)
 
 
-def test_debian_reference_in_chinese(cli):
+def test_debian_reference_in_chinese():
     chapters = sorted(DEBIAN_REFERENCE.glob("[acp]*.zh-cn.html"))
     if not chapters:
         raise MissingProgram("Get the pages with: sudo apt-get install debian-reference-zh-cn")
-    with Site(engines.files_under(DEBIAN_REFERENCE)) as site:
-        crawl(cli, site.url("/index.zh-cn.html"))
-    found = {row.url.rpartition("/")[2]: (row.title, row.author) for row in rows(cli)}
     for chapter in chapters:
+        url = f"https://example.org/{chapter.name}"
         title = re.search("<title>(.*?)</title>", chapter.read_text(encoding="utf-8"))[1]
-        assert found[chapter.name] == (" ".join(title.split()), "")
+        assert read(chapter.read_bytes(), url).items == [(" ".join(title.split()), [], url)]
