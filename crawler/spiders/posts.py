@@ -199,7 +199,12 @@ class PostSpider(PlannedSpider):
 
     def _listed(self, item: Item, request: Request, job: Job) -> dict[str, Any]:
         """An item that was not read from its own page. Such items may share a URL, and make no versions."""
-        return _fields(item) | ({"is_archive": True} if self.is_archive(item, request, job) else {})
+        fields = _fields(item)
+        if item.published_at is None:
+            del fields["published_at"]  # Or the row's `extra` would hold an empty field.
+        if self.is_archive(item, request, job):
+            fields["is_archive"] = True
+        return fields
 
     async def _parse_alone(self, response: Response) -> list[dict[str, Any] | Request]:
         if not 200 <= response.status < 300:
