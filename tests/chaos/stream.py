@@ -107,7 +107,9 @@ class _Stream:
             found, true = counted(store, window), group_by(store, *hours)
             for by in trends.KINDS:
                 if wrong := found[by].items() ^ true[by].items():
-                    self._round.problems.append(f"Spark's counts by {by} in {window or 'all time'}: {wrong}")
+                    self._round.problems.append(
+                        f"Spark's counts by {by} in {'3d' if window else 'all time'}: {sorted(wrong)[:9]}"
+                    )
         # The ledger cannot tell when the publisher has mended the topic of posts.
         with suppress(TimeoutError):
             wait_until(lambda: not topics_differ(store, config), 60, step=1)

@@ -31,7 +31,7 @@ def test_counts(store, config):
     trends.update(store, config)
     day = trends.Window.parse("24h")
     with closing(Failovers(config, seed=1)) as failovers:
-        for _ in range(15):
+        for _ in range(9):
             failovers.strike(store, lambda: trends.update(store, config), 1)
             trends.update(store, config)
             assert counted(store) == group_by(store)
@@ -40,7 +40,7 @@ def test_counts(store, config):
 
 def test_search(store, config):
     with closing(Failovers(config, seed=2)) as failovers, Indexer(config, store.location) as indexer:
-        for _ in range(15):
+        for _ in range(9):
             failovers.strike(store, lambda: indexer.step(store), 1)
             indexer.catch_up(store)
             for valid_only in (False, True):

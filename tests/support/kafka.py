@@ -19,9 +19,10 @@ SMALL_JVM = (
     "-XX:+UseSerialGC",
 )
 SMALL_SPARK = {
-    "SPARK_MASTER": "local[2]",
+    "SPARK_MASTER": "local[1]",  # One Python worker, which is slow to start, runs both shares in turn.
     "SPARK_OPTIONS": json.dumps(
         {
+            "spark.default.parallelism": "2",
             "spark.driver.memory": "512m",
             "spark.driver.extraJavaOptions": " ".join(SMALL_JVM),
             "spark.sql.codegen.wholeStage": "false",

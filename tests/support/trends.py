@@ -70,7 +70,8 @@ def group_by(store, start=None, end=None):
     """The right counts of each kind, from the current rows. None of them may have only a day."""
     counts = {by: Counter() for by in trends.KINDS}
     for row in store.scan(show="current"):
-        if start is None or start <= (row.published_at or row.crawled_at).timestamp() / 3600 < end:
+        moment = row.published_at or (None if row.is_archive else row.crawled_at)
+        if start is None or (moment and start <= moment.timestamp() / 3600 < end):
             counts["host"].update(filter(None, [row.host.removeprefix("www.")]))
             counts["author"].update(filter(None, row.author.split("; ")))
             counts["title"].update([row.title])

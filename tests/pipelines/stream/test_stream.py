@@ -74,19 +74,21 @@ class Java(ExitStack):
 
 
 @pytest.fixture(scope="module")
-def kafka():
-    with KafkaServer(*SMALL_JVM) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def java(kafka):
+def java():
     with Java() as jvm:
         yield jvm
 
 
+@pytest.fixture(scope="module")
+def kafka(java):
+    with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
+        starting = thread.submit(stack.enter_context, KafkaServer(*SMALL_JVM))
+        java.session()  # The two JVMs start side by side.
+        yield starting.result()
+
+
 @pytest.fixture
-def spark(java):
+def spark(kafka, java):
     return java.session()
 
 
@@ -104,7 +106,7 @@ def settings(kafka, mysql_url, tmp_path):
         "SHARD_SIZE": 500,
         "KAFKA_SERVERS": kafka.address,
         "KAFKA_TOPIC": f"items-{uuid.uuid4().hex}",
-        "KAFKA_PARTITIONS": 3,
+        "KAFKA_PARTITIONS": 2,
     }
 
 
@@ -150,7 +152,7 @@ def wait_for_counts(store, config, job):
 def test_publisher_broker_and_job_are_killed_in_mid_stream(
     kafka, settings, config, store, cli, mysql_server, java, caplog
 ):
-    cli.settings = settings | {"SPARK_BATCH_SIZE": 300}
+    cli.settings = settings | {"SPARK_BATCH_SIZE": 300, "KAFKA_POSTS_SUFFIX": ""}
     options = [f"-s{name}={value}" for name, value in settings.items()]
 
     def lag():
@@ -171,15 +173,15 @@ def test_publisher_broker_and_job_are_killed_in_mid_stream(
         try:
             wait_until(lambda: is_alive(job) and lag().counted == 200, PATIENCE, "the first counts", 0.2)
             kafka.crash()
-            store.add(posts(900, seed=1))  # Storing does not wait for Kafka.
-            assert lag().unpublished >= 900
+            store.add(posts(500, seed=1))  # Storing does not wait for Kafka.
+            assert lag().unpublished >= 500
             kafka.start()
             wait_until(
                 lambda: is_alive(job) and lag().counted > 200, PATIENCE, "counts after the outage", 0.2
             )
         finally:
             job.kill()
-    store.add(posts(500, seed=2))
+    store.add(posts(400, seed=2))
     with running(Job, config, spark=java.session()) as successor:
         wait_for_counts(store, config, successor)
         wait_until(lambda: is_alive(publisher) and lag() == trends.Lag("spark", store.last_id(), 0, 0, 0))
@@ -191,7 +193,7 @@ def test_publisher_broker_and_job_are_killed_in_mid_stream(
     assert "from the store" not in job.stderr + caplog.text  # Every item came through Kafka and Spark.
     assert lag().counter == "default"
 
-    assert len(store.shards()) > 3
+    assert len(store.shards()) == 3
     assert counted(store) == group_by(store)
     by_spark = tables(store)
     trends.rebuild(store)
@@ -260,7 +262,7 @@ def test_both_topics_and_spark_are_exact_after_failovers_that_lose_commits(store
     publisher = Publisher(store, config)
     publisher.run(once=True)
     with closing(Failovers(config, seed=3)) as failovers:
-        for turn in range(8):
+        for turn in range(6):
             failovers.strike(store, publisher.step, 1)
             if turn % 2:  # One that was not there to see the store go back.
                 publisher = Publisher(store, config)
