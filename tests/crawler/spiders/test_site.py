@@ -7,6 +7,7 @@ import time
 import pytest
 
 from shardcrawl.crawler.spiders.arguments import rules_from
+from shardcrawl.crawler.spiders.starting import fresh_priority
 from shardcrawl.pipelines.errors import ConfigError
 from tests.support.crawl import crawl, frontier_status, post_titles, rows, start_crawl, titles
 from tests.support.servers import wait_until
@@ -291,6 +292,8 @@ def test_a_new_post_is_fetched_before_the_backlog_of_an_earlier_start(cli, front
             wait_until(lambda wanted=wanted: f"Post number {wanted[6:]}" in titles(cli))
             node.process.terminate()
             node.wait()
+            priority = fresh_priority()  # Links that are found within one second are equally fresh.
+            wait_until(lambda priority=priority: fresh_priority() > priority)
             site.pages |= {"/": listing([*old, "/post/new"]), "/post/new": post("new")}
     assert [hit.path for hit in site.hits if hit.path != "/robots.txt"].index("/post/new") <= 3
     assert [row.title for row in rows(cli) if not row.is_archive] == ["Post number new"]
