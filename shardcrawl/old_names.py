@@ -42,7 +42,8 @@ MOVED = {
     "pipelines.stream.broker": "devtools.kafka",
     "pipelines.stream.ledger": "pipelines.kafka_ledger",
 }
-# Released functions that have left their module. They are put back when it is imported by its old name.
+# Released functions that have left their module, or been renamed.
+# They are put back when the module is imported by its old name.
 MOVED_FUNCTIONS = {
     "crawler.download.limits:is_private": "pipelines.addresses:is_private",
     "crawler.frontier.naming:host_of": "crawler.frontier.naming:clock_of",
@@ -50,6 +51,7 @@ MOVED_FUNCTIONS = {
     "crawler.frontier.naming:site_of": "pipelines.hosts:site_of",
     "pipelines.key:bare_host": "pipelines.hosts:bare_host",
     "pipelines.key:host_of": "pipelines.hosts:host_of",
+    "pipelines.store.database:marks": "pipelines.store.database:placeholders",
 }
 
 

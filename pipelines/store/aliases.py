@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 from shardcrawl.pipelines.hosts import site_and_rest
 from shardcrawl.pipelines.key import url_hash
 from shardcrawl.pipelines.store.catalog import Catalog, Shard
-from shardcrawl.pipelines.store.database import Database, chunks, from_sql_time, marks
+from shardcrawl.pipelines.store.database import Database, chunks, from_sql_time, placeholders
 from shardcrawl.pipelines.store.schema import POSTS_VERSION
 
 Found = dict[int, set[int]]  # Row ids by alias.
@@ -67,7 +67,7 @@ def search_unmigrated(catalog: Catalog, urls: dict[str, datetime | None]) -> Fou
         spellings = {spelling for url in possible for spelling in _spellings(url)}
         database = catalog.database(shard)
         for some in _fitting(sorted(spellings), database.max_row_bytes()):
-            sql = f"SELECT url, id FROM {shard.name} WHERE id >= ? AND url IN ({marks(len(some))})"
+            sql = f"SELECT url, id FROM {shard.name} WHERE id >= ? AND url IN ({placeholders(len(some))})"
             for url, row_id in database.query(sql, [first_without(catalog, shard), *some]):
                 found[url_hash(url)].add(row_id)
     return found

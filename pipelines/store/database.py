@@ -58,7 +58,7 @@ def from_sql_time(text: str) -> datetime:
     return datetime.fromisoformat(text + "Z")
 
 
-def marks(count: int) -> str:
+def placeholders(count: int) -> str:
     """`count` placeholders, for `IN (...)` or `VALUES (...)`."""
     return ",".join("?" * count)
 
@@ -147,7 +147,7 @@ class Database(ABC):
         """The rows of a SELECT that ends in `IN ({})`, for any number of short values."""
         found: list[tuple[Any, ...]] = []
         for chunk in chunks(wanted, _VALUES_A_QUERY):
-            found += self.query(sql.format(marks(len(chunk))), [*before, *chunk])
+            found += self.query(sql.format(placeholders(len(chunk))), [*before, *chunk])
         return found
 
     def upsert_sql(
@@ -164,7 +164,7 @@ class Database(ABC):
         changes += [f"{name} = {new.format(name)}" for name in replace]
         columns = [*key, *add, *replace]
         return (
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(len(columns))}) "
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders(len(columns))}) "
             f"{clause} {', '.join(changes) or f'{key[0]} = {key[0]}'}"
         )
 

@@ -9,7 +9,7 @@ from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.published import Published, from_published_text, published_text
 from shardcrawl.pipelines.record import ITEM, identity_of
 from shardcrawl.pipelines.store.catalog import Catalog
-from shardcrawl.pipelines.store.database import Database, marks
+from shardcrawl.pipelines.store.database import Database, placeholders
 from shardcrawl.pipelines.store.rows import CURRENT, ERASED, ERASING, HIDDEN, Row
 
 _COLUMNS = (
@@ -114,7 +114,7 @@ def insert(database: Database, new: Iterable[Details]) -> None:
     rows = [details.to_sql() for details in new]
     for count in (_USUAL_COLUMNS, len(_NAMES)):
         if fitting := [row for row in rows if len(row) == count]:
-            sql = f"INSERT INTO store_details ({', '.join(_NAMES[:count])}) VALUES ({marks(count)})"
+            sql = f"INSERT INTO store_details ({', '.join(_NAMES[:count])}) VALUES ({placeholders(count)})"
             database.executemany(sql, fitting)
 
 

@@ -16,7 +16,7 @@ from contextlib import ExitStack, closing, contextmanager
 from shardcrawl.pipelines.errors import ConfigError, FormatError, UnavailableError
 from shardcrawl.pipelines.store import schema
 from shardcrawl.pipelines.store.catalog import SEALED, Catalog, Progress, Shard
-from shardcrawl.pipelines.store.database import Database, marks
+from shardcrawl.pipelines.store.database import Database, placeholders
 from shardcrawl.pipelines.store.migrations import create_shard_table
 from shardcrawl.pipelines.store.mysql import MysqlDatabase
 from shardcrawl.pipelines.store.mysql_url import MysqlUrl
@@ -186,7 +186,7 @@ def _copy(source: Database, target: Database, shard: Shard, ids: Ids) -> None:
         target.execute(f"DELETE {where}", ids)
         # REPLACE, for an old copy from before a restore may hold the same key under another id.
         target.executemany(
-            f"REPLACE INTO {shard.name} ({schema.COLUMNS}) VALUES ({marks(len(_COLUMNS))})", rows
+            f"REPLACE INTO {shard.name} ({schema.COLUMNS}) VALUES ({placeholders(len(_COLUMNS))})", rows
         )
 
 

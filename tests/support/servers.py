@@ -1,6 +1,6 @@
 """Real Redis and MariaDB servers on free loopback ports, which tests can crash and bring back."""
 
-import contextlib
+import collections
 import ctypes
 import fcntl
 import getpass
@@ -40,13 +40,30 @@ def make_certificate(pem):
     return pem
 
 
+_CLAIMS = collections.deque()
+_MOST_CLAIMS = 100
+
+
 def free_port():
-    """A free port below the range that outgoing connections use, so it stays free over a restart."""
+    """A free port below the range that outgoing connections use, so it stays free over a restart.
+
+    Its server is not listening yet, or may crash for a while. So that no other test takes the port meanwhile,
+    the same number is claimed for UDP, on a loopback address that nothing else uses.
+    """
     while True:
         port = 10_000 + int.from_bytes(os.urandom(2)) % 22_000
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            return port
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.254", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _CLAIMS.append(claim)
+        if len(_CLAIMS) > _MOST_CLAIMS:
+            _CLAIMS.popleft().close()
+        return port
 
 
 def wait_until(condition, timeout=60, what="the condition", step=0.05):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from shardcrawl.pipelines import corrections, trends
 from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.store import Check, Record, open_store
-from shardcrawl.pipelines.store.database import marks
+from shardcrawl.pipelines.store.database import placeholders
 from shardcrawl.pipelines.trends.blocks import unpack
 from shardcrawl.pipelines.trends.sheets import Sheets
 from shardcrawl.pipelines.trends.terms import terms
@@ -107,7 +107,7 @@ def back_up(store):
             for table in filter(wanted, database.tables() - VIEWS):
                 database.execute(f"DELETE FROM {table}")
                 if rows := saved.get(table):
-                    database.executemany(f"INSERT INTO {table} VALUES ({marks(len(rows[0]))})", rows)
+                    database.executemany(f"INSERT INTO {table} VALUES ({placeholders(len(rows[0]))})", rows)
 
     return restore
 
