@@ -8,8 +8,7 @@ import asyncio
 import ssl
 import time
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property, lru_cache, partial
 
 import aiohttp
 from scrapy import Request, signals
@@ -26,8 +25,8 @@ from scrapy.responsetypes import responsetypes
 from scrapy.settings import BaseSettings
 from yarl import URL
 
-from shardcrawl.crawler.download import header_bytes, limits, tls
-from shardcrawl.crawler.download.lenient import MAX_HEAD_BYTES, LenientConnector
+from shardcrawl.crawler.download import limits, sending, tls
+from shardcrawl.crawler.download.lenient import LenientConnector
 from shardcrawl.crawler.download.limits import PAGES_ONLY, TRUNCATE_AT, UNPACK, Skipped
 from shardcrawl.crawler.download.permit import current_permit
 from shardcrawl.pipelines.addresses import PrivateAddressError, Resolver, names_private_host
@@ -43,20 +42,11 @@ DOWNLOAD_ERRORS = (
     OSError,
 )
 
-_MAX_HEADERS = 1000
 _LENIENT = "shardcrawl_lenient"  # A meta key, for a retry on a node that has not met the origin.
 _MOST_LENIENT_ORIGINS = 10_000
 _PROXY_WANTS_LOGIN = 407
-
-
-class _Request(aiohttp.ClientRequest):
-    async def send(self, conn: Any) -> aiohttp.ClientResponse:
-        # Connecting can take long, and the node may have been frozen meanwhile.
-        if permit := current_permit.get():
-            permit.check_on_time()
-        if conn.protocol.transport and not "".join(self.headers.values()).isascii():
-            conn.protocol.transport = header_bytes.UnescapingTransport(conn.protocol)
-        return await super().send(conn)
+_MOST_ROUTES = 2000
+_NO_TIMEOUT = aiohttp.ClientTimeout()  # `fetch` has one for the whole download.
 
 
 class HttpClient:
@@ -72,7 +62,8 @@ class HttpClient:
         self._stopped_by = stopped_by
         self._max_size = settings.getint("DOWNLOAD_MAXSIZE")
         self._timeout_s = settings.getfloat("DOWNLOAD_TIMEOUT")
-        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
+        self._pools: dict[tuple[bool, bool], aiohttp.TCPConnector] = {}
+        self._route = lru_cache(_MOST_ROUTES)(self._new_route)
         self._lenient_origins: set[str] = set()  # Those that sent a malformed answer.
 
     async def fetch(self, request: Request, *, allow_private: bool) -> Response:
@@ -80,12 +71,7 @@ class HttpClient:
         timeout_s = request.meta.get("download_timeout", self._timeout_s)
         try:
             async with asyncio.timeout(timeout_s or None):
-                started_at = time.monotonic()
-                async with await self._send(request, allow_private) as answer:
-                    request.meta["download_latency"] = time.monotonic() - started_at
-                    if answer.status == _PROXY_WANTS_LOGIN:  # It says nothing of the page, or of robots.txt.
-                        raise DownloadFailedError(_proxy_refusal(answer.status, answer.reason or ""))
-                    return await self._read(answer, request)
+                return await self._fetch(request, allow_private)
         except PrivateAddressError:
             raise Skipped(limits.PRIVATE_ADDRESS) from None
         except TimeoutError as error:
@@ -97,9 +83,12 @@ class HttpClient:
             raise DownloadFailedError(cause) from error
         except aiohttp.ClientConnectorError as error:
             raise DownloadConnectionRefusedError(f"cannot connect to {error.host}:{error.port}") from error
-        except aiohttp.ClientResponseError as error:  # Its full text holds the request's headers.
-            raise DownloadFailedError(self._after_bad_answer(error, request)) from None
-        except aiohttp.ClientError as error:
+        except aiohttp.ClientResponseError as error:  # From a proxy. Its full text holds the login.
+            raise DownloadFailedError(_proxy_refusal(error.status, error.message.partition(":")[0])) from None
+        except sending.BadAnswerError as error:
+            self._be_lenient(request)
+            raise DownloadFailedError(f"bad answer: {error}") from None
+        except (aiohttp.ClientError, OSError) as error:
             raise DownloadFailedError(hide_passwords(str(error)) or type(error).__name__) from error
 
     def is_lenient_with(self, url: str) -> bool:
@@ -107,56 +96,74 @@ class HttpClient:
         return bool(self._lenient_origins) and origin_of(url) in self._lenient_origins
 
     async def close(self) -> None:
-        for session in self._sessions.values():
-            await session.close()
+        for pool in self._pools.values():
+            await pool.close()
 
-    def _after_bad_answer(self, error: aiohttp.ClientResponseError, request: Request) -> str:
-        """Have the retry read leniently, and name the fault without the bytes, which may be a cookie."""
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return _proxy_refusal(error.status, error.message)
+    def _be_lenient(self, request: Request) -> None:
         if len(self._lenient_origins) >= _MOST_LENIENT_ORIGINS:
             self._lenient_origins.clear()
         self._lenient_origins.add(origin_of(request.url))
         request.meta[_LENIENT] = True
-        return f"bad answer: {error.message.partition(':')[0]}"
 
-    async def _send(self, request: Request, allow_private: bool) -> aiohttp.ClientResponse:
-        url = URL(request.url, encoded=True)
+    async def _fetch(self, request: Request, allow_private: bool) -> Response:
+        started_at = time.monotonic()
+        address, path = sending.split_url(request.url)
         proxy = _proxy_of(request)
+        proxy_login = request.headers.get(b"Proxy-Authorization") if proxy else None
+        route = self._route(address, proxy, proxy_login, allow_private)
+        lenient = _LENIENT in request.meta or self.is_lenient_with(request.url)
+        connection = await self._pool(not (allow_private or proxy), lenient).connect(route, [], _NO_TIMEOUT)
+        try:
+            data = sending.request_bytes(request, path, route, keep_alive=not lenient)
+            # Connecting can take long, and the node may have been frozen meanwhile.
+            if permit := current_permit.get():
+                permit.check_on_time()
+            answer = await sending.send(
+                connection, data, has_body=request.method != "HEAD", unpack=UNPACK in request.meta
+            )
+            request.meta["download_latency"] = time.monotonic() - started_at
+            response = await self._read(answer, request)
+        except BaseException:
+            connection.close()
+            raise
+        connection.release()
+        return response
+
+    def _new_route(
+        self, address: str, proxy: str | None, proxy_login: bytes | None, allow_private: bool
+    ) -> aiohttp.ClientRequest:
+        """What aiohttp needs to know to connect. It is never sent."""
+        url = URL(address, encoded=True)
         if not allow_private and names_private_host(url.raw_host or ""):
             raise Skipped(limits.PRIVATE_ADDRESS)
-        headers, proxy_headers = [], {}
-        for name, values in request.headers.items():
-            if name != b"Proxy-Authorization":
-                headers += [(name.decode(), header_bytes.escape(value)) for value in values]
-            elif proxy and url.scheme == "https":
-                proxy_headers[name.decode()] = values[-1].decode()
-            elif proxy:
-                headers.append((name.decode(), values[-1].decode()))
-        lenient = _LENIENT in request.meta or self.is_lenient_with(request.url)
-        return await self._session(not (allow_private or proxy), lenient).request(
-            request.method,
+        try:
+            proxy_url = URL(proxy) if proxy else None
+        except ValueError:
+            raise aiohttp.InvalidURL(proxy) from None
+        return aiohttp.ClientRequest(
+            "GET",
             url,
-            data=request.body or None,
-            headers=headers,
-            allow_redirects=False,
-            auto_decompress=UNPACK in request.meta,
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
             ssl=self._tls if url.scheme == "https" else True,
-            proxy=proxy,
-            proxy_headers=proxy_headers or None,
+            proxy=proxy_url,
+            proxy_headers={"Proxy-Authorization": proxy_login.decode()} if proxy_login else None,
         )
 
-    async def _read(self, answer: aiohttp.ClientResponse, request: Request) -> Response:
-        meta = request.meta
-        headers = Headers(answer.raw_headers)
-        if answer.status >= 429 and (permit := current_permit.get()) and permit.hear:
-            await permit.hear(request.url, answer.status, headers)
+    async def _read(self, answer: sending.Answer, request: Request) -> Response:
+        meta, head = request.meta, answer.head
+        if head.code == _PROXY_WANTS_LOGIN:  # It says nothing of the page, or of robots.txt.
+            raise DownloadFailedError(_proxy_refusal(head.code, head.reason))
+        headers = Headers()
+        for name, value in head.raw_headers:  # `Headers` would check the type of each.
+            dict.setdefault(headers, name.title(), []).append(value)
+        if head.code >= 429 and (permit := current_permit.get()) and permit.hear:
+            await permit.hear(request.url, head.code, headers)
         if meta.get(UNPACK):
             headers.pop("Content-Encoding", None)
-        length = answer.headers.get("Content-Length", "")
+        length = head.headers.get("Content-Length", "")
         expected = int(length) if length.isascii() and length.isdigit() else None
-        pages_only = meta.get(PAGES_ONLY) and 200 <= answer.status < 300
-        if pages_only and limits.type_is_not_a_page(answer.headers.get("Content-Type", "")):
+        pages_only = meta.get(PAGES_ONLY) and 200 <= head.code < 300
+        if pages_only and limits.type_is_not_a_page(head.headers.get("Content-Type", "")):
             raise Skipped(limits.NOT_A_PAGE)
         truncate_at = meta.get(TRUNCATE_AT)
         most = 0 if truncate_at else meta.get("download_maxsize", self._max_size)
@@ -168,7 +175,7 @@ class HttpClient:
             signals.headers_received, request=request, headers=headers, body_length=expected
         )
         try:
-            while not stop and (chunk := await answer.content.readany()):
+            while not stop and (chunk := await answer.body.readany()):
                 sniff = pages_only and not chunks and b"Content-Encoding" not in headers
                 if sniff and limits.start_is_not_a_page(chunk, request.url):
                     raise Skipped(limits.NOT_A_PAGE)
@@ -186,12 +193,12 @@ class HttpClient:
         body = b"".join(chunks)
         response = responsetypes.from_args(headers=headers, url=request.url, body=body)(
             request.url,
-            answer.status,
-            headers,
-            body,
+            head.code,
+            body=body,
             flags=[*flags, "download_stopped"] if stop else flags,
-            protocol=f"HTTP/{answer.version.major}.{answer.version.minor}" if answer.version else None,
+            protocol=f"HTTP/{head.version.major}.{head.version.minor}",
         )
+        response.headers = headers
         if stop and stop.fail:
             stop.response = response
             raise stop
@@ -201,29 +208,19 @@ class HttpClient:
     def _tls(self) -> ssl.SSLContext:
         return tls.context_from(self._settings)
 
-    def _session(self, guarded: bool, lenient: bool) -> aiohttp.ClientSession:
+    def _pool(self, guarded: bool, lenient: bool) -> aiohttp.TCPConnector:
         """Guarded requests have a pool and a DNS cache of their own."""
-        if (guarded, lenient) not in self._sessions:
+        if (guarded, lenient) not in self._pools:
             bind = self._settings["DOWNLOAD_BIND_ADDRESS"]
             # Under the five seconds after which Apache and Node close a connection.
             connector = LenientConnector if lenient else partial(aiohttp.TCPConnector, keepalive_timeout=4)
-            session = self._sessions[guarded, lenient] = aiohttp.ClientSession(
-                connector=connector(
-                    limit=0,
-                    resolver=Resolver(public_only=guarded),
-                    ttl_dns_cache=300,
-                    local_addr=(bind, 0) if isinstance(bind, str) else bind,
-                ),
-                request_class=_Request,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-                timeout=aiohttp.ClientTimeout(),
-                max_line_size=MAX_HEAD_BYTES,
-                max_field_size=MAX_HEAD_BYTES,
-                max_headers=_MAX_HEADERS,
+            self._pools[guarded, lenient] = connector(
+                limit=0,
+                resolver=Resolver(public_only=guarded),
+                ttl_dns_cache=300,
+                local_addr=(bind, 0) if isinstance(bind, str) else bind,
             )
-            session._retry_connection = False  # There is no public way to stop the silent resend.
-        return self._sessions[guarded, lenient]
+        return self._pools[guarded, lenient]
 
 
 def _proxy_of(request: Request) -> str | None:

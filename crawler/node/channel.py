@@ -6,15 +6,16 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from shardcrawl.crawler.frontier.base import Frontier, FrontierFullError
 from shardcrawl.pipelines.errors import ShardcrawlError, UnavailableError
 from shardcrawl.pipelines.outage import Outage
 
 T = TypeVar("T")
+K = TypeVar("K")
 _Call = tuple[Callable[[Frontier], Any], Future[Any]]
 
 
@@ -105,3 +106,24 @@ class Channel:
                         future.set_result(function(frontier))
                     except Exception as error:
                         future.set_exception(error)
+
+
+class Batch(Generic[K, T]):
+    """Joins the questions of one turn of the event loop in one call. `function` gives an answer for each."""
+
+    def __init__(self, channel: Channel, function: Callable[[Frontier, Sequence[K]], Sequence[T]]) -> None:
+        self._channel = channel
+        self._function = function
+        self._questions: list[K] = []
+        self._answers: asyncio.Task[Sequence[T]]
+
+    async def __call__(self, question: K) -> T:
+        place = len(self._questions)
+        self._questions.append(question)
+        if place == 0:
+            self._answers = asyncio.create_task(self._ask())
+        return (await asyncio.shield(self._answers))[place]
+
+    async def _ask(self) -> Sequence[T]:
+        questions, self._questions = self._questions, []
+        return await self._channel.call(lambda frontier: self._function(frontier, questions))

@@ -11,7 +11,7 @@ import sys
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -20,6 +20,7 @@ from pydispatch import dispatcher  # type: ignore[import-untyped]
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
+from scrapy.extensions.corestats import CoreStats
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
@@ -97,18 +98,43 @@ class QuickStats(MemoryStatsCollector):
     __getattribute__ = object.__getattribute__
 
 
-def skip_unheard_signals(manager: SignalManager) -> None:
-    """A download sends six signals, and Scrapy takes long to find that no one listens to most of them."""
-    send = manager.send_catch_log
+def skip_unheard_signals(manager: SignalManager, counters: Mapping[Any, Callable[[], None]] = {}) -> None:
+    """A page sends seven signals, and Scrapy takes long to find that no one listens to most of them.
 
-    def send_if_heard(signal: Any, **arguments: Any) -> list[tuple[Any, Any]]:
+    A signal's counter is called each time, and is no listener.
+    """
+    send, send_async = manager.send_catch_log, manager.send_catch_log_async
+
+    def count_and_look(signal: Any, arguments: dict[str, Any]) -> bool:
+        if signal in counters:
+            counters[signal]()
         for sender in (arguments.get("sender", manager.sender), dispatcher.Any):
             heard = dispatcher.connections.get(id(sender), ())
             if signal in heard or dispatcher.Any in heard:
-                return send(signal, **arguments)
-        return []
+                return True
+        return False
+
+    def send_if_heard(signal: Any, **arguments: Any) -> list[tuple[Any, Any]]:
+        return send(signal, **arguments) if count_and_look(signal, arguments) else []
+
+    async def send_async_if_heard(signal: Any, **arguments: Any) -> list[tuple[Any, Any]]:
+        return await send_async(signal, **arguments) if count_and_look(signal, arguments) else []
 
     manager.send_catch_log = send_if_heard  # type: ignore[method-assign]
+    manager.send_catch_log_async = send_async_if_heard  # type: ignore[method-assign]
+
+
+def _take_over_counts(crawler: Crawler) -> dict[Any, Callable[[], None]]:
+    """Scrapy's counts of answers and items. As listeners, they cost a page two dispatches and a task."""
+    core = crawler.get_extension(CoreStats)
+    if type(core) is not CoreStats:
+        return {}
+    counters: dict[Any, Callable[[], None]] = {}
+    for name in ("response_received", "item_scraped"):
+        signal = getattr(signals, name)
+        crawler.signals.disconnect(getattr(core, name), signal)
+        counters[signal] = partial(crawler.stats.inc_value, f"{name}_count")
+    return counters
 
 
 class Feed(NamedTuple):
@@ -130,7 +156,7 @@ class Engine:
         self._slot = self._engine._slot
         self._stopping: object = None
         self._scrapys_send = self._engine.downloader._enqueue_request
-        skip_unheard_signals(crawler.signals)
+        skip_unheard_signals(crawler.signals, _take_over_counts(crawler))
 
     @property
     def closing(self) -> bool:

@@ -7,7 +7,7 @@ claim.
 
 import asyncio
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from shardcrawl.crawler.frontier import notes
 from shardcrawl.crawler.frontier.base import Frontier, Task
 from shardcrawl.crawler.frontier.naming import clock_of, fingerprint
 from shardcrawl.crawler.node.causes import STOPPED, describe
-from shardcrawl.crawler.node.channel import Channel
+from shardcrawl.crawler.node.channel import Batch, Channel
 from shardcrawl.crawler.node.codec import dumps
 from shardcrawl.pipelines.hosts import origin_of, site_of
 
@@ -70,6 +70,8 @@ class Origins:
         self._obey = obey
         self._claim_ms = claim_ms
         self._cache: dict[str, _Cached] = {}
+        self._look_up = Batch(channel, self._read)
+        self._share = Batch(channel, _write_found)
 
     async def get(self, url: str, version: Hashable) -> Origin:
         """What was read under another `version`, such as an earlier run, is read again. None takes any."""
@@ -78,7 +80,7 @@ class Origins:
         name, now = origin_of(url), time.monotonic()
         cached = self._cache.get(name)
         if cached is None or version not in (None, cached.version) or now > cached.expires_at:
-            lookup = asyncio.ensure_future(self._channel.call(lambda frontier: self._read(frontier, name)))
+            lookup = asyncio.ensure_future(self._look_up(name))
             cached = self._cache[name] = _Cached(version, now + _CACHE_S, lookup)
         origin = await asyncio.shield(cached.lookup)
         if not origin.known or origin.unreachable:
@@ -124,21 +126,34 @@ class Origins:
             )
 
     async def _found(self, name: str, text: str) -> None:
-        await self._write(name, notes.Robots(text))
-        await self._channel.call(lambda frontier: notes.ANSWERED.put(frontier, name, notes.Flag()))
+        await self._share((name, text))
+        self.uncache(name)
 
-    async def _write(self, name: str, note: notes.Robots, lifetime_ms: int | None = None) -> None:
+    async def _write(self, name: str, note: notes.Robots, lifetime_ms: int) -> None:
         await self._channel.call(lambda frontier: notes.ROBOTS.put(frontier, name, note, lifetime_ms))
         self.uncache(name)
 
-    def _read(self, frontier: Frontier, name: str) -> Origin:
-        named = notes.NAMED.get(frontier, site_of(name)) is not None
-        if not (self._obey and name.startswith(("http://", "https://"))):
-            return Origin(named)
-        note = notes.ROBOTS.get(frontier, name) or notes.Robots()
+    def _read(self, frontier: Frontier, names: Sequence[str]) -> list[Origin]:
+        flags = notes.NAMED.get_many(frontier, [site_of(name) for name in names])
+        ruled = [name for name in names if self._obey and name.startswith(("http://", "https://"))]
+        rules = dict(zip(ruled, notes.ROBOTS.get_many(frontier, ruled), strict=True))
+        return [
+            self._origin(frontier, name, flag is not None, rules[name] or notes.Robots())
+            if name in rules
+            else Origin(flag is not None)
+            for name, flag in zip(names, flags, strict=True)
+        ]
+
+    def _origin(self, frontier: Frontier, name: str, named: bool, note: notes.Robots) -> Origin:
         if note.unreachable:
             was_up = notes.ANSWERED.get(frontier, name) is not None
             return Origin(named, unreachable=note.unreachable, was_up=was_up, error=note.error)
         if note.text is None:
             return Origin(named, known=False, retrying=note.retrying)
         return Origin(named, robots=_parse(note.text, self._agent))
+
+
+def _write_found(frontier: Frontier, found: Sequence[tuple[str, str]]) -> list[None]:
+    notes.ROBOTS.put_many(frontier, {name: notes.Robots(text) for name, text in found})
+    notes.ANSWERED.put_many(frontier, {name: notes.Flag() for name, _ in found})
+    return [None] * len(found)

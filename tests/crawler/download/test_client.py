@@ -183,3 +183,70 @@ def test_single_fetches_keep_a_crawls_guards():
     assert "robots.txt" in str(secret) and "DOWNLOAD_MAXSIZE" in str(bomb)
     assert [hit.path for hit in site.hits] == ["/robots.txt", "/old", "/post", "/bomb"]
     assert site.hits[2].headers["cookie"] == "visit=1" and min(site.gaps()) >= 0.1
+
+
+def sent_and_answered(make_request, answer=b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"):
+    """The bytes that a server gets, with its address as HOST, and the response to its `answer`."""
+    sent = []
+
+    async def serve(reader, writer):
+        sent.append(await reader.read(65536))
+        writer.write(answer)
+        writer.close()
+
+    async def work(client):
+        async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+            host = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            response = await client.fetch(make_request(host), allow_private=True)
+        return sent[0].replace(host.encode(), b"HOST"), response
+
+    return with_client(work)
+
+
+@pytest.mark.parametrize(
+    ("url", "options", "sent"),
+    [
+        ("http://{}?a=1#part", {}, b"GET /?a=1 HTTP/1.1|Host: HOST||"),
+        ("http://me:pw@{}//a;b", {}, b"GET //a;b HTTP/1.1|Host: HOST|Authorization: Basic bWU6cHc=||"),
+        ("http://{}/", {"method": "POST"}, b"POST / HTTP/1.1|Host: HOST|Content-Length: 0||"),
+        (
+            "http://{}/",
+            {"method": "PUT", "body": "a|b", "headers": {"content-length": 1}},
+            b"PUT / HTTP/1.1|Host: HOST|Content-Length: 3||a|b",
+        ),
+        (
+            "http://{}/",
+            {"headers": {"host": "a.test", "X": ["1", "2"], "Y": None, "Proxy-Authorization": "hush"}},
+            b"GET / HTTP/1.1|Host: a.test|X: 1|X: 2||",
+        ),
+    ],
+)
+def test_what_is_sent(url, options, sent):
+    got, response = sent_and_answered(lambda host: Request(url.format(host), **options))
+    assert (got.replace(b"\r\n", b"|"), response.body) == (sent, b"hi")
+
+
+@pytest.mark.parametrize(
+    ("path", "options"),
+    [
+        ("/", {"headers": {"X": "1\r\nY: 2"}}),
+        ("/", {"headers": {"X\nY": "2"}}),
+        ("/", {"method": "GET /other"}),
+        ("/a\r\nY: 2", {"meta": {"verbatim_url": True}}),
+    ],
+)
+def test_a_request_cannot_smuggle_a_line(path, options):
+    with pytest.raises(ValueError, match="control character"):
+        sent_and_answered(lambda host: Request(f"http://{host}{path}", **options))
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "body"),
+    [
+        ("GET", b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nx-a: 1\r\nX-A: 2\r\n\r\nhi", b"hi"),
+        ("HEAD", b"HTTP/1.1 200 OK\r\nx-a: 1\r\nX-A: 2\r\nContent-Length: 9\r\n\r\n", b""),
+    ],
+)
+def test_early_hints_are_passed_over_and_head_waits_for_no_body(method, answer, body):
+    _, response = sent_and_answered(lambda host: Request(f"http://{host}/", method=method), answer)
+    assert (response.status, response.headers.getlist("x-A"), response.body) == (200, [b"1", b"2"], body)
