@@ -21,7 +21,7 @@ _FILE_LIMIT = 64 * 1024  # More than a log holds, and less than a database.
 _NO_ROOM = ("no room", "Make room", "disk's space", "has room", "Cannot cache filters")
 # What the proxy knows requests by.
 _ACK = b'"ack"'
-_DOWNLOAD_END = b'"pause_ms"'
+_DOWNLOAD_END = b'"ended"'
 _ITEMS_COMMIT = b"INTO store_activity"  # The batch's last statement, which travels with the COMMIT.
 _STORE_LOCK = b"FROM store_head WHERE id = 1 FOR UPDATE"
 

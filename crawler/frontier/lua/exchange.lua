@@ -2,9 +2,9 @@
 -- only the stamp.
 --
 -- Keys   all of redis/keys.py but `notes`, `note_expiries` and `nodes`; the pushed key (list, set or zset)
--- args   spider, and any of: ended (DownloadEnds); store_mark {last_id, position}; renew (tokens); pushed {name, type};
---        settled (each: how = ack | release | bury, token, links, and that settlement's fields); turns;
---        want, holding and only_urgent; outage (the node could not reach Redis since its last report)
+-- args   spider, and any of: ended (see lib/leases.lua); store_mark {last_id, position}; renew (tokens);
+--        pushed {name, type}; settled (each: how = ack | release | bury, token, links, and its fields that are set);
+--        turns; want, holding and only_urgent; outage (the node could not reach Redis since its last report)
 -- Reply  {settled = {{Outcome, digits}}, lost, turns, leases, pending, serial, generation, epoch}, and if they apply:
 --        held_back and closed (see lib/dealer.lua); due_in_ms, urgent_in_ms and turn_in_ms, negative if overdue
 -- Error  PUSHED <type>, if the pushed key has another type. Nothing was written.

@@ -92,7 +92,7 @@ class Exchanger:
         """The arguments of exchange.lua, for each partition that the report concerns."""
         shares: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
         for end in report.ended:
-            shares[partitions.tag_of(end.host, self._client.tags)]["ended"].append(wire.encode_end(end))
+            shares[partitions.tag_of(end.host, self._client.tags)]["ended"] += wire.encode_end(end)
         for host in report.turns:
             shares[partitions.tag_of(host, self._client.tags)]["turns"].append(host)
         for token in report.renew:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from shardcrawl.crawler.frontier.base import (
@@ -26,6 +27,8 @@ from shardcrawl.crawler.frontier.rules import pick_hosts, wait_reason
 SEEN_EARLIER = "e"  # Stands among the digits of Added, for a link that an earlier run's mark made SEEN.
 _ADDED = {str(int(added)): added for added in Added} | {SEEN_EARLIER: Added.SEEN}
 
+encode_end = attrgetter(*DownloadEnd.__slots__)  # lua/lib/leases.lua reads the fields in this order.
+
 
 def encode_links(tasks: Sequence[Task]) -> list[tuple[str, str, str, int, bool, bool]]:
     return [
@@ -42,10 +45,6 @@ def decode_earlier(digits: str) -> list[int]:
     return [place for place, digit in enumerate(digits) if digit == SEEN_EARLIER]
 
 
-def encode_end(end: DownloadEnd) -> dict[str, Any]:
-    return {name: getattr(end, name) for name in end.__slots__}
-
-
 def encode_settlement(settlement: Settlement) -> dict[str, Any]:
     fields: dict[str, Any]
     match settlement:
@@ -59,7 +58,7 @@ def encode_settlement(settlement: Settlement) -> dict[str, Any]:
         case _:
             raise TypeError(f"{type(settlement).__name__} is not a way to settle a lease")
     fields |= {"token": settlement.token, "links": encode_links(settlement.links) or None}
-    return {name: value for name, value in fields.items() if value is not None}
+    return {name: value for name, value in fields.items() if value is not None and value is not False}
 
 
 def decode_lease(token: str, of_host: Any, of_task: Any) -> Lease:

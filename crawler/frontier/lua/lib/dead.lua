@@ -18,6 +18,7 @@ end
 
 function dead.bury(spider, task, cause)
   finish(spider, task)
+  spider.has_dead = true
   call('HSET', spider.key.dead, task.fingerprint, cmsgpack.pack({task.id, tasks.pack(task), cause}))
   call('ZADD', spider.key.deaths, now, task.fingerprint)
 end
@@ -37,7 +38,10 @@ function dead.describe(spider, fingerprint, died_at)
 end
 
 function dead.clear(spider, fingerprint)
-  if call('HDEL', spider.key.dead, fingerprint) == 1 then
+  if spider.has_dead == nil then
+    spider.has_dead = call('EXISTS', spider.key.dead) == 1
+  end
+  if spider.has_dead and call('HDEL', spider.key.dead, fingerprint) == 1 then
     call('ZREM', spider.key.deaths, fingerprint)
   end
 end

@@ -106,10 +106,12 @@ function leases.expire()
   call('HDEL', key.meta, 'expiry_at')
 end
 
--- Each report has the fields of a DownloadEnd.
-function leases.end_downloads(spider, reports)
-  local their_hosts = {}
-  for _, report in ipairs(reports) do
+-- `values` has the fields of one DownloadEnd after those of the other: a table for each would cost more than its work.
+function leases.end_downloads(spider, values)
+  local their_hosts, report = {}, {}
+  for first = 1, #values, 11 do
+    report.token, report.host, report.delay_ms, report.slots, report.ago_ms, report.pause_ms, report.reason,
+      report.failed, report.sent, report.origin, report.throttle_ms = unpack(values, first, first + 10)
     local lease = leases.load(report.token)
     lease = lease and lease.host == report.host and lease
     their_hosts[hosts.end_download(spider, report, lease)] = true
@@ -183,8 +185,10 @@ function leases.settle(asker, settlement, has_room)
     return lease.is_turn and DONE or LOST, ''
   end
   local spider, added = load_spider(lease.spider), ''
-  local task = tasks.load(spider, lease.task)
-  local links = settlement.links
+  local links, id = settlement.links, lease.task
+  -- Most pages are acked with no new link. The lease says all that this needs, unless the task was forced or pushed.
+  local is_plain = settlement.how == 'ack' and not links and lease.site ~= '' and not id:find('#', 1, true)
+  local task = is_plain and {id = id, fingerprint = id, site = lease.site} or tasks.load(spider, id)
   if links then
     -- A task that steps aside for one that must go first, such as robots.txt: the queue cannot drain without it.
     has_room = has_room or (settlement.how == 'release' and #links == 1 and links[1][FORCE])

@@ -12,7 +12,7 @@ local function hash_of(fingerprint)
 end
 
 local function bucket_key(spider, index)
-  return string.format('%s%d', spider.key.seen, index) -- `..` would format the index as a double.
+  return spider.key.seen .. digits(index)
 end
 
 -- `span` is the least power of two that is not below the number of buckets.

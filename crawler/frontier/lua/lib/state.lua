@@ -73,9 +73,12 @@ local function begin_writes()
   return not (type(answer) == 'table' and answer.err)
 end
 
--- On the hot path: Redis would format a number as a double, which is slower.
+-- On the hot path: Redis would format a number as a double, which is slower. Most numbers of a call come again.
+local texts = {}
 local function digits(number)
-  return string.format('%d', number)
+  local text = texts[number] or string.format('%d', number)
+  texts[number] = text
+  return text
 end
 
 -- A command with the values, or the first `count` of them. Lua can unpack only a few thousand at once.
