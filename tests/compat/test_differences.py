@@ -153,6 +153,8 @@ def test_stats_and_errors_are_scrapys_and_a_middleware_may_download(cli):
             def parse(self, response):
                 for url in ("/secret", "/next", "http://127.0.0.1:{free_port()}/"):
                     yield response.follow(url, errback=self.failed)
+                if response.url.endswith("/next"):
+                    yield {{"title": "Next"}}
 
             def failed(self, failure):
                 report(error=f"{{failure.type.__module__}}.{{failure.type.__name__}}")
@@ -175,6 +177,8 @@ def test_stats_and_errors_are_scrapys_and_a_middleware_may_download(cli):
         "robotstxt/request_count": 2,
         "robotstxt/response_status_count/200": 1,
         "robotstxt/forbidden": 1,
+        "response_received_count": 4,
+        "item_scraped_count": 1,
     }
     assert {name: stats.get(name) for name in expected} == expected
     assert site.paths() == dict.fromkeys(pages, 1) and min(site.gaps()) >= 0.1

@@ -3,10 +3,13 @@
 import time
 from contextlib import closing
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 
 from shardcrawl.crawler.frontier import open_frontier
+from shardcrawl.crawler.frontier.base import Policy, Report
+from shardcrawl.crawler.frontier.redis import RedisFrontier
 from shardcrawl.crawler.node.origins import forget_robots
 from shardcrawl.crawler.node.politeness import Politeness, retry_after_s
 from shardcrawl.pipelines.config import Config
@@ -143,6 +146,22 @@ def test_a_node_that_is_killed_in_the_middle_of_a_429_has_shared_its_pause(cli, 
         wait_until(lambda: site.paths("/post/") and longest_wait_s(cli) > 400, 50)
         node.kill()
     assert site.hits[-1].ended is None and longest_wait_s(cli) > 400
+
+
+def test_a_429_that_a_dead_node_never_read_is_covered_by_its_lease(cli, redis_url):
+    def kill_and_refuse(hit):
+        first.kill()
+        killed_at.append(time.time())
+        return Reply(status=429, headers={"Retry-After": 40})
+
+    cli.settings, killed_at = {"REDIS_URL": redis_url}, []
+    with Site({"/post/1": kill_and_refuse}) as site:
+        first = start_crawl(cli, site.url("/post/1"))
+        wait_until(lambda: killed_at, 50)
+    for later_s, is_due in ((40, False), (62, True)):
+        clock = partial(float, (killed_at[0] + later_s) * 1000)
+        with closing(RedisFrontier(config_of(cli), Policy(), clock=clock)) as frontier:
+            assert bool(frontier.exchange("site", Report(want=1)).leases) == is_due
 
 
 def test_a_guest_that_dies_on_a_429_has_shared_its_pause(cli):

@@ -185,10 +185,8 @@ function leases.settle(asker, settlement, has_room)
     return lease.is_turn and DONE or LOST, ''
   end
   local spider, added = load_spider(lease.spider), ''
-  local links, id = settlement.links, lease.task
-  -- Most pages are acked with no new link. The lease says all that this needs, unless the task was forced or pushed.
-  local is_plain = settlement.how == 'ack' and not links and lease.site ~= '' and not id:find('#', 1, true)
-  local task = is_plain and {id = id, fingerprint = id, site = lease.site} or tasks.load(spider, id)
+  local task = tasks.load(spider, lease.task)
+  local links = settlement.links
   if links then
     -- A task that steps aside for one that must go first, such as robots.txt: the queue cannot drain without it.
     has_room = has_room or (settlement.how == 'release' and #links == 1 and links[1][FORCE])
