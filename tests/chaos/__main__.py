@@ -34,6 +34,7 @@ def _parse():
     add("--seed", type=int, default=secrets.randbelow(10**6), help="of the first round (default: random)")
     add("--rounds", type=_positive, default=8, help="each takes the next seed (default: %(default)s)")
     add("--backend", choices=[*BACKENDS, "all"], default="all", help="default: %(default)s, in turn")
+    add("--spider", choices=["site", "watch", "both"], default="both", help="default: %(default)s, in turn")
     add("--jobs", type=_positive, default=2, help="rounds at once (default: %(default)s)")
     add(
         "--faults",
@@ -51,11 +52,29 @@ def _parse():
 
 
 def _replay(options, result, mounts):
-    words = [f"--seed {result.seed} --rounds 1 --backend {result.backend}"]
+    words = [f"--seed {result.seed} --rounds 1 --backend {result.backend} --spider {result.spider}"]
     words += [f"--faults {' '.join(options.faults)}"] if options.faults else []
     words += [f"--stream {options.stream}"] if options.stream else []
     words += [f"--sabotage {options.sabotage}"] if options.sabotage else []
     return " ".join(words + ([] if mounts else ["--no-mount"]))
+
+
+def _print_result(result, logs, replay):
+    faults = ", ".join(name for name in FAULTS if result.landed[name]) or "no fault landed"
+    verdict = "FAILED" if result.problems else "ok"
+    print(
+        f"seed {result.seed} {result.backend} {result.spider}: {verdict} in {result.seconds:.0f} s ({faults})"
+    )
+    for problem in result.problems[:_SHOWN]:
+        print(f"    {problem}")
+    if result.problems:
+        print(f"    All {len(result.problems)} problems, and the logs: {logs / str(result.seed)}")
+        print(f'    Again: make chaos ARGS="{replay}"')
+
+
+def _remove_if_empty(folder):
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 def _print_tally(results, planned):
@@ -73,17 +92,21 @@ def _print_tally(results, planned):
         f"{sum(result.posts for result in results):,} posts, "
         f"{sum(result.requests for result in results):,} requests."
     )
+    watched = sum(result.spider == "watch" for result in results)
+    streamed = sum(result.tried["kill-publisher"] > 0 for result in results)
+    print(f"{len(results)} were run: {watched} of them with `watch`, and {streamed} with Kafka and Spark.")
     if failed:
         print(f"Failed seeds: {', '.join(map(str, failed))}")
 
 
 def main():
     options = _parse()
+    sys.stdout.reconfigure(line_buffering=True)
     for name in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
         del os.environ[name]  # The user's own STORE_URL or REDIS_URL must never reach a round.
     mounts = not options.no_mount and disk.can_mount()
     seeds = range(options.seed, options.seed + options.rounds)
-    plans = [make_plan(seed, options.backend, mounts, options.faults) for seed in seeds]
+    plans = [make_plan(seed, options.backend, mounts, options.faults, options.spider) for seed in seeds]
     try:
         if options.stream:
             require_stream()
@@ -97,26 +120,17 @@ def main():
         options.logs.mkdir(parents=True, exist_ok=True)
     logs = Path(tempfile.mkdtemp(prefix="shardcrawl-chaos-", dir=options.logs)).absolute()
     how = "a small tmpfs" if mounts else "a file size limit, and the servers' disks are not filled"
-    print(f"Seeds {seeds[0]} to {seeds[-1]}. A full disk is {how}.", flush=True)
+    print(f"Seeds {seeds[0]} to {seeds[-1]}. A full disk is {how}.")
     leave_on_signals()
     results = []
-    try:
-        with contextlib.closing(run_rounds(plans, options.jobs, mounts, logs, options.sabotage)) as rounds:
-            for result in rounds:
-                results.append(result)
-                faults = ", ".join(name for name in FAULTS if result.landed[name]) or "no fault landed"
-                verdict = "FAILED" if result.problems else "ok"
-                print(f"seed {result.seed} {result.backend}: {verdict} in {result.seconds:.0f} s ({faults})")
-                for problem in result.problems[:_SHOWN]:
-                    print(f"    {problem}")
-                if result.problems:
-                    print(f"    All {len(result.problems)} problems, and the logs: {logs / str(result.seed)}")
-                    print(f'    Again: make chaos ARGS="{_replay(options, result, mounts)}"')
-                sys.stdout.flush()
-    finally:
-        _print_tally(results, len(plans))
-        with contextlib.suppress(OSError):
-            logs.rmdir()
+    with contextlib.ExitStack() as stack:
+        stack.callback(_remove_if_empty, logs)
+        rounds = run_rounds(plans, options.jobs, mounts, logs, options.sabotage)
+        stack.callback(rounds.close)
+        stack.callback(_print_tally, results, len(plans))  # After Ctrl-C too, and before the slow clean-up.
+        for result in rounds:
+            results.append(result)
+            _print_result(result, logs, _replay(options, result, mounts))
     return int(len(results) < len(plans) or any(result.problems for result in results))
 
 

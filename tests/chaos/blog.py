@@ -45,7 +45,8 @@ class Blog:
         self._post_pages = set()
         self._copies = set()
         for host in range(1, hosts + 1):
-            self._add_host(host, posts_a_host)
+            self._add_posts(host, posts_a_host)
+            self._add_robots(host)
         self._troubles = defaultdict(list)
         for name in _TROUBLES:
             for url in random.sample(list(self._pages), random.randint(0, 1 if name == "host hangs" else 3)):
@@ -83,7 +84,7 @@ class Blog:
     def has_heard(self, agent):
         return any(hit.headers["user-agent"] == agent for hit, _ in self.answers)
 
-    def _add_host(self, host, count):
+    def _add_posts(self, host, count):
         random, older = self._random, []
         for first in reversed(range(0, count, _POSTS_A_LISTING)):
             links = []
@@ -93,6 +94,8 @@ class Blog:
             path = f"/page/{first // _POSTS_A_LISTING + 1}" if first else "/"
             self._put(host, path, listing(["/", *links, *older]))
             older = [path, *older[:1]]
+
+    def _add_robots(self, host):
         rules = f"User-agent: *\nDisallow: /private\n{f'Crawl-delay: {CRAWL_DELAY_S}' if host == 1 else ''}\n"
         self._put(host, "/robots.txt", Reply(rules, headers={"Content-Type": "text/plain"}))
 
@@ -117,9 +120,14 @@ class Blog:
         reply = answer if isinstance(answer, Reply) else Reply(answer)
         self._pages[self.site.url(path, host)] = replace(reply, wait_s=self._random.uniform(0.01, 0.06))
 
+    def _url_of(self, hit):
+        return f"http://{hit.host}:{self.site.port}{hit.path}"
+
+    def _reply_to(self, hit):
+        return self._pages.get(self._url_of(hit))
+
     def _answer(self, hit):
-        url = f"http://{hit.host}:{self.site.port}{hit.path}"
-        reply = self._pages.get(url)
+        url, reply = self._url_of(hit), self._reply_to(hit)
         trouble = self._troubles[url].pop() if self._troubles.get(url) else None
         self.answers.append((hit, trouble))
         if trouble:

@@ -1,5 +1,6 @@
 """Rounds, several at once. Each worker is a process with its own servers."""
 
+import contextlib
 import multiprocessing
 import queue
 import shutil
@@ -13,11 +14,15 @@ from tests.chaos.rig import Rig
 from tests.chaos.round import Round
 
 _CONTEXT = multiprocessing.get_context("fork")
+_LONGEST_ROUND_S = 360
+_LONGEST_STREAM_ROUND_S = 900
+_CLEAN_UP_STEP_S = 15
 
 
 class Result(NamedTuple):
     seed: int
     backend: str
+    spider: str
     problems: list[str]
     tried: Counter
     landed: Counter
@@ -26,21 +31,25 @@ class Result(NamedTuple):
     seconds: float
 
 
+class OverdueError(Exception):
+    pass
+
+
 def run_rounds(plans, jobs, mounts, logs, sabotage=None):
     """Yields a `Result` as each round ends. A failed round keeps the folder `logs / seed`."""
-    taken, results = _CONTEXT.Value("i", 0), _CONTEXT.Queue()
-    workers = [
-        _CONTEXT.Process(target=_work, args=(plans, taken, results, mounts, logs, sabotage))
-        for _ in range(min(jobs, len(plans)))
-    ]
-    for worker in workers:
-        worker.start()
+    taken, results, workers = _CONTEXT.Value("i", 0), _CONTEXT.Queue(), []
     try:
-        while any(worker.is_alive() for worker in workers) or not results.empty():
-            try:
+        while True:
+            workers = [worker for worker in workers if worker.is_alive()]
+            for _ in range(min(jobs - len(workers), len(plans) - taken.value)):
+                workers.append(
+                    _CONTEXT.Process(target=_work, args=(plans, taken, results, mounts, logs, sabotage))
+                )
+                workers[-1].start()
+            if not workers and results.empty():
+                return
+            with contextlib.suppress(queue.Empty):
                 yield results.get(timeout=0.2)
-            except queue.Empty:
-                continue
     finally:
         for worker in workers:
             worker.terminate()
@@ -62,18 +71,44 @@ def leave_on_signals():
 
 
 def _work(plans, taken, results, mounts, logs, sabotage):
+    """It ends after a failed round, which may have left servers broken and threads stuck."""
     with Rig(mounts) as rig:
         while True:
             with taken.get_lock():
                 index, taken.value = taken.value, taken.value + 1
             if index >= len(plans):
                 return
-            plan, started_at = plans[index], time.monotonic()
+            result = _play(plans[index], rig, logs / str(plans[index].seed), sabotage)
+            results.put(result)
+            if result.problems:
+                return
+
+
+def _play(plan, rig, folder, sabotage):
+    started_at, round = time.monotonic(), Round(plan, rig, folder, sabotage)
+    try:
+        with _time_limit(_LONGEST_STREAM_ROUND_S if plan.streams else _LONGEST_ROUND_S):
             rig.clean()
-            folder = logs / str(plan.seed)
-            round = Round(plan, rig, folder, sabotage)
             round.run()
-            if not round.problems:
-                shutil.rmtree(folder)
-            sizes = len(round.blog.urls), len(round.blog.answers), time.monotonic() - started_at
-            results.put(Result(plan.seed, plan.backend, round.problems, round.tried, round.landed, *sizes))
+    except Exception as error:
+        round.problems.append(f"the rig raised {error!r}")
+    if not round.problems:
+        shutil.rmtree(folder)
+    names = plan.seed, plan.backend, "watch" if plan.watches else "site"
+    sizes = len(round.blog.urls), len(round.blog.answers), time.monotonic() - started_at
+    return Result(*names, round.problems, round.tried, round.landed, *sizes)
+
+
+@contextlib.contextmanager
+def _time_limit(seconds):
+    """Past the limit it raises again and again, since each step of the clean-up may be stuck too."""
+
+    def give_up(*_):
+        raise OverdueError(f"the round took over {seconds} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds, _CLEAN_UP_STEP_S)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -28,7 +28,7 @@ _STORE_LOCK = b"FROM store_head WHERE id = 1 FOR UPDATE"
 
 class Fault(NamedTuple):
     strike: Callable
-    needs: frozenset  # Of the rig's servers, sqlite and mounts.
+    needs: frozenset  # Of the rig's servers, sqlite, mounts and watch.
     holds: str  # Faults that hold the same thing take turns.
     kills: bool
     at_start: bool
@@ -88,6 +88,24 @@ def kill_before_commit(round, random):
     return False
 
 
+@fault("watch", kills=True)
+def kill_after_poll(round, random):
+    """As soon as a poll's answer is in the store. The poll that repeats it fails, and the feed moves on."""
+    with contextlib.suppress(UnavailableError), open_store(round.config(), read_only=True) as store:
+        heard, deadline = len(round.blog.answers), time.monotonic() + _PATIENCE_S
+        while time.monotonic() < deadline and round.busy:
+            time.sleep(0.001)
+            polls = [hit for hit, trouble in round.blog.answers[heard:] if round.blog.is_news(hit)]
+            asking = "SELECT polled_at FROM sites WHERE host = ?"
+            if polls and (store.database.query(asking, [polls[0].host])[0][0] or 0) > round.unix(
+                polls[0].began
+            ):
+                killed = _kill_all(round)
+                round.blog.fail_polls(polls[0])
+                return killed
+    return False
+
+
 @fault(kills=True)
 def term_node(round, random):
     node = _victim(round, random)
@@ -115,8 +133,8 @@ def kill_reader(round, random):
 # Servers and connections.
 
 
-def _crash(round, server, down_s, meanwhile=lambda: None):
-    landed = round.wait(round.working_nodes, _PATIENCE_S)
+def _crash(round, server, down_s, meanwhile=lambda: None, patience_s=_PATIENCE_S):
+    landed = round.wait(round.working_nodes, patience_s)
     server.crash()
     meanwhile()
     time.sleep(down_s)
@@ -132,13 +150,14 @@ def crash_redis(round, random):
 @fault("redis", "redis")
 def redis_loses_writes(round, random):
     """A power cut: the last second of the append-only file is gone."""
+    round.wait(round.working_nodes, _PATIENCE_S)
     [journal] = (round.rig.redis.folder / "appendonlydir").glob("*.incr.aof")
     size = journal.stat().st_size
     time.sleep(random.uniform(0.1, 1))
     lost = journal.stat().st_size > size
     # No one can keep a pause that Redis forgot, so it stays down for as long.
     down_s = RETRY_AFTER_S + random.uniform(0.5, 2)
-    return _crash(round, round.rig.redis, down_s, lambda: os.truncate(journal, size)) and lost
+    return _crash(round, round.rig.redis, down_s, lambda: os.truncate(journal, size), patience_s=0) and lost
 
 
 @fault("mysql", "mysql")

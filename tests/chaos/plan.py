@@ -30,6 +30,8 @@ _IN_TURN = (
 )
 # After four expiries a page is rightly a dead letter, and each of these faults can cost it one.
 _MOST_KILLS = 3
+_WATCH_EVERY = 3  # It shares no factor with the number of turns above, so `watch` meets every backend.
+_WATCH = {"WATCH_INTERVAL": 0.5, "WATCH_MIN_INTERVAL": 0.3, "WATCH_MAX_INTERVAL": 0.7, "WATCH_REVISITS": 1}
 
 
 class Strike(NamedTuple):
@@ -48,6 +50,7 @@ class Plan:
     settings: dict
     strikes: list[Strike]
     has_past: bool  # The store has rows of an earlier crawl. If not, the nodes race to make it.
+    watches: bool  # The nodes run `watch` on the sites of `live.py`, in place of `site`.
     streams: bool = False  # Kafka and Spark run too: see `stream.py`.
 
     @property
@@ -59,15 +62,18 @@ def backend_of(seed, backend):
     return _IN_TURN[seed % len(_IN_TURN)] if backend == "all" else backend
 
 
-def fitting_faults(backend, mounts):
-    has = BACKENDS[backend] | ({"mounts"} if mounts else set())
+def fitting_faults(backend, mounts, spider):
+    has = BACKENDS[backend] | {spider} | ({"mounts"} if mounts else set())
     has |= {"sqlite"} if len(BACKENDS[backend]) < 2 else set()
     return [name for name, fault in FAULTS.items() if fault.needs <= has]
 
 
-def make_plan(seed, backend, mounts, only=()):
+def make_plan(seed, backend, mounts, only=(), spider="both"):
     """With `only`, each of those faults that fits the backend strikes once, in that order."""
     random, backend = Random(seed), backend_of(seed, backend)
+    if spider == "both":
+        spider = "site" if seed % _WATCH_EVERY else "watch"
+    watches = spider == "watch"
     settings = {
         "DOWNLOAD_DELAY": random.choice((0, 0.04, 0.08)),
         "CONCURRENT_REQUESTS_PER_DOMAIN": random.choice((1, 2)),
@@ -82,8 +88,9 @@ def make_plan(seed, backend, mounts, only=()):
         "RETRY_DELAY": 0.05,
         "MAX_NODES_PER_MACHINE": 0,
     }
+    settings |= _WATCH if watches else {}
     nodes, hosts, posts = random.randint(1, 3), random.randint(3, 4), random.randint(35, 50)
-    fitting = fitting_faults(backend, mounts)
+    fitting = fitting_faults(backend, mounts, spider)
     if only:
         names = [name for name in only if name in fitting]
     else:
@@ -97,4 +104,5 @@ def make_plan(seed, backend, mounts, only=()):
         for name, at in zip(names, times, strict=True)
     ]
     strikes.sort(key=lambda strike: strike.at)
-    return Plan(seed, backend, nodes, hosts, posts, settings, strikes, "kill-starting-node" not in names)
+    has_past = "kill-starting-node" not in names
+    return Plan(seed, backend, nodes, hosts, posts, settings, strikes, has_past, watches)

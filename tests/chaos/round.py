@@ -3,28 +3,33 @@
 import collections
 import contextlib
 import math
+import operator
 import re
 import shutil
 import signal
-import threading
 import time
 import traceback
 from datetime import datetime
 from random import Random
+from threading import Event, Lock, Thread
 
+from shardcrawl.crawler.sites import Sites
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, open_store
 from tests.chaos import checks, disk
 from tests.chaos.blog import Blog
 from tests.chaos.faults import FAULTS
+from tests.chaos.live import LiveBlog
 from tests.chaos.processes import Process
 from tests.chaos.stream import streaming
 from tests.support.proxy import Proxy
 from tests.support.servers import wait_until
 
-_STALL_S = 180  # A round fails after this long with no new post.
+_STALL_S = 120  # A round fails after this long with no new post.
 _RESTART_S = 0.5
-_AT_WORK = re.compile("Starting a new run|Joining the run|Resuming the run")
+# A post is lost once each site was polled this often, over this long, with no new post fetched.
+_LAST_POLLS, _LAST_POLLS_S = 30, 25
+_AT_WORK = re.compile("Starting a new run|Joining the run|Resuming the run|Watching |Polling what")
 
 
 class Round:
@@ -33,21 +38,27 @@ class Round:
     def __init__(self, plan, rig, folder, sabotage=None):
         self.plan = plan
         self.rig = rig
-        self.blog = Blog(Random(plan.seed), plan.hosts, plan.posts_a_host)
+        sizes = Random(plan.seed), plan.hosts, plan.posts_a_host
+        # Only a site's archive can be read again for the posts that the store has lost.
+        loses_posts = any(strike.fault == "mysql-loses-commits" for strike in plan.strikes)
+        self.blog = LiveBlog(*sizes, all_archives=loses_posts) if plan.watches else Blog(*sizes)
         self.data = folder / "disk"
         self.proxies = {}
         self.nodes, self.readers, self.commands = [], [], []
         self.moved_to = "primary"
         self.owes_a_run = False  # The store lost commits after the nodes had ended.
-        self.over = threading.Event()
+        self.over = Event()
         self.tried, self.landed = collections.Counter(), collections.Counter()
         self.problems = []
         self._folder = folder
         self._sabotage = sabotage
         self._drained_at = None  # When a node first ended by itself, with exit code 0.
+        self._watching = plan.watches  # Its nodes run until they are stopped.
+        self._quiet_since = None  # The number of posts that were sent, and the time and the polls since when.
+        self._look_at = 0.0
         self._archive = self._database = ""
         self._group_urls = {}  # The settings that name servers which can fail over. They pass no proxy.
-        self._locks = {fault.holds: threading.Lock() for fault in FAULTS.values()}
+        self._locks = {fault.holds: Lock() for fault in FAULTS.values()}
         self._clock_offset = time.time() - time.monotonic()
 
     def run(self):
@@ -124,6 +135,9 @@ class Round:
         """For the round's own look at the store and the frontier. It passes no proxy."""
         return Config(self._settings({name: getattr(self.rig, name) for name in self.proxies}) | more)
 
+    def unix(self, monotonic):
+        return monotonic + self._clock_offset
+
     def note(self, text):
         with (self._folder / "events.log").open("a") as log:
             print(self._time(time.monotonic()), text, file=log)
@@ -134,9 +148,12 @@ class Round:
         if self.plan.has_past:
             with open_store(self.config()) as store:
                 store.add([Record.create(*post, url, source="page") for post, url in self.blog.make_past()])
+        if self.plan.watches:
+            with open_store(self.config()) as store:
+                Sites(store).add(self.blog.new_sites)
 
     def _crawl(self):
-        strikes = [threading.Thread(target=self._strike, args=(strike,)) for strike in self.plan.strikes]
+        strikes = [Thread(target=self._strike, args=(strike,), daemon=True) for strike in self.plan.strikes]
         try:
             self._start_reader()
             for _ in range(self.plan.nodes):
@@ -161,13 +178,20 @@ class Round:
                     ended.add(process)
                     self._judge_exit(process)
             running = [node for node in self.nodes if node not in ended]
+            if self._watching:
+                self.blog.publish()
+                if not any(thread.is_alive() for thread in strikes) and self._has_watched_enough():
+                    self._watching = False
+                    for node in running:
+                        self.send(node, signal.SIGTERM)
             if self._drained_at and not running and not any(thread.is_alive() for thread in strikes):
                 if self.nodes[-1].code == 0 and not (self.nodes[-1].ended_by or self.owes_a_run):
                     return
                 self.owes_a_run = False
                 self._start_node()  # The last one may have begun a new run before it was stopped.
             if not self._drained_at:
-                if len(running) < self.plan.nodes and self._may_restart(self.nodes):
+                wanted = 1 if self.plan.watches and not self._watching else self.plan.nodes
+                if len(running) < wanted and self._may_restart(self.nodes):
                     self._start_node()
                 if self.readers[-1] in ended and self._may_restart(self.readers):
                     self._start_reader()
@@ -176,6 +200,22 @@ class Round:
         time.sleep(1)  # They write their threads' stacks.
         self.problems.append(f"no new post for {_STALL_S} s. Still running: {', '.join(stuck)}")
 
+    def _has_watched_enough(self):
+        """The store has every post, or the nodes have had time to find what it lacks."""
+        blog, now = self.blog, time.monotonic()
+        if not blog.is_complete or now < self._look_at:
+            return False
+        self._look_at = now + 0.5
+        if not self._quiet_since or self._quiet_since[0] != len(blog.served):
+            self._quiet_since = len(blog.served), now, blog.polls
+        _, since, polls = self._quiet_since
+        if now - since > _LAST_POLLS_S and min(map(operator.sub, blog.polls, polls)) > _LAST_POLLS:
+            return True
+        if blog.progress < 1:
+            return False
+        with open_store(self.config(STORE_LOCK_SECONDS=60), read_only=True) as store:
+            return not any(self._check_posts(store, list(store.scan(show="current"))))
+
     def _may_restart(self, group):
         return time.monotonic() - group[-1].started_at > _RESTART_S
 
@@ -183,7 +223,7 @@ class Round:
         self.note(f"{process.name} ended with {process.code}")
         if process.ended_by:
             return
-        if process in self.nodes and process.code == 0:
+        if process in self.nodes and process.code == 0 and not self._watching:
             self._drained_at = self._drained_at or time.monotonic()
         # A command refuses to start during an outage. Once at work, it must wait the outage out.
         elif process.code < 0 or _AT_WORK.search(process.log) or "Open http" in process.log:
@@ -213,7 +253,11 @@ class Round:
         return self.nodes + self.readers + self.commands
 
     def _start_node(self):
-        self._start(self.nodes, "node", ["crawl", "site", "-a", f"start={' '.join(self.blog.starts)}"])
+        if self.plan.watches:  # At the end, one node drains what the others leave in the frontier.
+            arguments = ["watch", "-a", f"once={int(not self._watching)}"]
+        else:
+            arguments = ["site", "-a", f"start={' '.join(self.blog.starts)}"]
+        self._start(self.nodes, "node", ["crawl", *arguments])
 
     def _start_reader(self):
         self._start(self.readers, "serve", ["serve", "--port", "0"])
@@ -244,9 +288,7 @@ class Round:
         config, settings = self.config(STORE_LOCK_SECONDS=60), self.plan.settings
         with open_store(config) as store:
             rows = list(store.scan(show="current"))
-            kept = {post: urls for post, urls in self.blog.urls.items() if post not in self.blog.erased}
-            yield from checks.rows_match_the_sites(rows, kept)
-            yield from checks.posts_are_whole(store, kept, self.blog.old_titles)
+            yield from self._check_posts(store, rows)
             yield from checks.store_verifies(store, self.moved_to)
             yield from checks.counts_match(store, config, rows)
             yield from checks.search_matches(store, config, rows)
@@ -259,6 +301,11 @@ class Round:
         for process in self._processes():
             if "Traceback" in process.log:
                 yield f"{process.name} logged a traceback"
+
+    def _check_posts(self, store, rows):
+        kept = {post: urls for post, urls in self.blog.urls.items() if post not in self.blog.erased}
+        yield from checks.rows_match_the_sites(rows, kept)
+        yield from checks.posts_are_whole(store, kept, self.blog.old_titles)
 
     def _keep_evidence(self):
         with (self._folder / "sites.log").open("w") as log:
@@ -274,7 +321,7 @@ class Round:
 
     def _time(self, monotonic):
         """As in the nodes' logs."""
-        return f"{datetime.fromtimestamp(monotonic + self._clock_offset).astimezone():%H:%M:%S.%f}"[:-3]
+        return f"{datetime.fromtimestamp(self.unix(monotonic)).astimezone():%H:%M:%S.%f}"[:-3]
 
 
 def _last_line(text):

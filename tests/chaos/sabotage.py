@@ -28,6 +28,13 @@ def ignore_retry_after():
     Politeness.told_to_wait = lambda self, reason, asked_s, failures: Pause(0, reason, True)
 
 
+def ignore_gaps():
+    from shardcrawl.crawler.spiders.watch.reading import SourcePage
+
+    SourcePage._close_gap = lambda self, order, answer: None
+
+
 SABOTAGES = {
-    each.__name__.replace("_", "-"): each for each in (ack_before_commit, ignore_delay, ignore_retry_after)
+    each.__name__.replace("_", "-"): each
+    for each in (ack_before_commit, ignore_delay, ignore_retry_after, ignore_gaps)
 }

@@ -54,7 +54,7 @@ class _Stream:
         self._signs = set()
         self._at_work = set()
         self._stop = threading.Event()
-        self._keeper = threading.Thread(target=self._keep_running)
+        self._keeper = threading.Thread(target=self._keep_running, daemon=True)
         slow = random.sample(["broker", "count"], 2)
         during = random.randint(0, 2)
         self._early, self._late = (["publish", *some] for some in (slow[:during], slow[during:]))
@@ -135,7 +135,7 @@ class _Stream:
             self._round.tried[name] += 1
             self._round.landed[name] += landed
 
-        self._strikes.append(threading.Thread(target=strike))
+        self._strikes.append(threading.Thread(target=strike, daemon=True))
         self._strikes[-1].start()
 
     def _is_calm(self):

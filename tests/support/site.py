@@ -58,8 +58,8 @@ def hash_of(value):
     return sum(str(value).encode())
 
 
-def listing(links, title="Archive"):
-    return page(title, None, links)
+def listing(links, title="Archive", head=""):
+    return page(title, None, links, head)
 
 
 def redirect(location, status=302, **headers):
