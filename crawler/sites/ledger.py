@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from shardcrawl.crawler.sites import rows
 from shardcrawl.crawler.sites.evidence import Sample
-from shardcrawl.crawler.sites.health import Health
+from shardcrawl.crawler.sites.health import Health, State
 from shardcrawl.crawler.sites.library import BATCH, NOW, Sites
 from shardcrawl.crawler.sites.memory import Memory, Result
 from shardcrawl.crawler.sites.polling import Answer, Order, Polling, take_sample
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 _WATCHED = f"mode = '{Mode.WATCHED}'"
 _CATCH_UP_PER_S = 10  # So many overdue sites a second need no more spreading.
 _LONGEST_DETAIL = 500
+_FAILURES_FOR_DOWN = 2  # Polls in a row. One that fails on a site which has answered before is no news.
 
 
 class Errand(NamedTuple):
@@ -92,8 +93,6 @@ class Ledger:
                 site, memory = loaded.get(key) or (None, Memory())
                 polling = Polling(site, memory, epoch, now) if site else None
                 if polling is None or memory.step != answer.order.step:
-                    # If a kill lost the links of the first answer, they may have left the feed by now.
-                    memory.gap = memory.gap or answer.overflowed_from
                     outcomes.append(Recorded(None, None))
                     continue
                 outcomes.append(Recorded(polling.take(answer), polling.order()))
@@ -225,6 +224,9 @@ class Ledger:
     def _findings(self, site: Site, memory: Memory) -> list[object]:
         evidence, before = memory.evidence, site.health
         cause, detail = evidence.verdict(memory.moved_to)
+        is_blip = cause.state is State.DOWN and evidence.front and memory.failures < _FAILURES_FOR_DOWN
+        if is_blip and site.mode is Mode.WATCHED and before.state is not State.NEW:
+            cause, detail = before.cause, before.detail
         since = before.since if cause.state is before.state else rows.moment(self.sites.clock())
         health = Health(cause, detail[:_LONGEST_DETAIL], since, site.url)
         if health.state.is_broken != before.state.is_broken:

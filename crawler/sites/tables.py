@@ -3,7 +3,7 @@
 sites          One row a site: what the user gave, its health, and when it is due.
 site_groups    Which groups a site is in.
 site_memories  What polls have taught of a site: a `Memory` as JSON, compressed by zlib.
-site_errands   Pages to queue later: revisits of young posts, and the backlog of a paused site.
+site_errands   Pages to queue later: a poll's links, revisits of young posts, a paused site's backlog.
 site_lock      One row, with the budget that the due times were planned for. Every writer locks it first.
 """
 
@@ -51,7 +51,11 @@ def _first_tables(database: Database) -> None:
     database.execute(database.upsert_sql("site_lock", ["id"]), [1])
 
 
-MIGRATIONS: list[Migration] = [_first_tables]
+def _errands_of_many_links(database: Database) -> None:
+    """No table changes. The number keeps out a release that cannot read such an errand."""
+
+
+MIGRATIONS: list[Migration] = [_first_tables, _errands_of_many_links]
 
 
 def exist(database: Database) -> bool:

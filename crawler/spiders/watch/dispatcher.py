@@ -18,7 +18,7 @@ from shardcrawl.crawler.sites.ledger import Errand, Ledger, Recorded
 from shardcrawl.crawler.sites.polling import Answer, Order
 from shardcrawl.crawler.sites.schedule import Budget, Planner
 from shardcrawl.crawler.spiders.store_thread import Batcher, StoreThread
-from shardcrawl.crawler.spiders.watch.tasks import errand_task, poll_task
+from shardcrawl.crawler.spiders.watch.tasks import Found, found_errands, poll_task, read_errand
 from shardcrawl.pipelines.hosts import origin_of, site_of
 from shardcrawl.pipelines.words import plural
 
@@ -29,6 +29,7 @@ _CLAIM = 200
 _LONGEST_TICK_S = 0.5
 _SITE_CACHE_S = 2  # A change to the list reaches the pages in the queue after this long.
 _SITE_CACHE_SIZE = 10_000
+_REFILL_CACHE_S = 1
 _RECOUNT_SHARE = 0.005  # Of the node's time, so much may go into counting the sites' appetites.
 
 
@@ -47,6 +48,7 @@ class Dispatcher:
         self._read_site = Batcher(self._read_sites)
         self._unanswered = 0  # Roughly: other nodes answer some of this one's claims, and it answers theirs.
         self._has_room = asyncio.Event()
+        self._refill, self._read_refill_at = "", 0.0
 
     async def begin(self, *, once: bool) -> int:
         """Returns the number of watched sites."""
@@ -78,9 +80,24 @@ class Dispatcher:
         except KeyError:
             return await self._read_site(key)
 
+    async def keep_links(self, site: str, links: Sequence[Task]) -> None:
+        """Call it before a poll's answer is recorded, after which no poll takes its links for new.
+
+        They reach the frontier only with the poll's ack, which a kill or the frontier may lose.
+        """
+        await asyncio.gather(*map(self.set_aside, found_errands(site, links, self._grace_s)))
+
+    async def _epoch(self) -> str:
+        """Changes when archives must be queued anew: the frontier was reset, or the store has lost rows."""
+        if time.monotonic() >= self._read_refill_at:
+            refill = await self._node.call(lambda frontier: notes.REFILL.get(frontier, ""))
+            self._refill = refill.id if refill else ""
+            self._read_refill_at = time.monotonic() + _REFILL_CACHE_S
+        return self._node.epoch and self._node.epoch + self._refill
+
     async def _dispatch(self, due_by: float, once: bool) -> bool:
         """True if more may be due."""
-        epoch = self._node.epoch
+        epoch = await self._epoch()
 
         def claim(ledger: Ledger) -> tuple[list[tuple[Site, Order]], list[Errand]]:
             polls = ledger.claim(due_by, _CLAIM, self._grace_s, epoch)
@@ -102,8 +119,13 @@ class Dispatcher:
         tasks: defaultdict[str, list[Task]] = defaultdict(list)
         for site, order in polls:
             tasks[site.key].append(poll_task(site, order, node.spider))
+        found: list[tuple[str, Found]] = []
         for errand in errands:
-            tasks[errand.site].append(errand_task(errand))
+            work = read_errand(errand)
+            if isinstance(work, Found):
+                found.append((errand.site, work))
+            else:
+                tasks[errand.site].append(work)
         named = [url for site, _ in polls if site.trusted for url in (*site.rule.start, site.feed) if url]
         # robots.txt is kept for a day. A site that it forbids should recover sooner.
         forbidden = {origin_of(order.target) for site, order in polls if site.health.state is State.FORBIDDEN}
@@ -112,12 +134,15 @@ class Dispatcher:
             notes.NAMED.put_many(frontier, {site_of(url): notes.Flag() for url in named})
             if forbidden:
                 notes.ROBOTS.delete(frontier, *forbidden)
+            # Before the polls, whose new runs would outdate the marks of listings.
+            for key, (links, since_s) in found:
+                frontier.add(node.name, key, links, since_s=since_s)
             frontier.start_many(node.name, [Start(site, own) for site, own in tasks.items()])
 
         await node.queue(queue)
 
     async def _record(self, answers: list[tuple[str, Answer]]) -> list[Recorded]:
-        epoch = self._node.epoch
+        epoch = await self._epoch()
 
         def record(ledger: Ledger) -> list[Recorded]:
             if (began := time.monotonic()) >= self._recount_at:

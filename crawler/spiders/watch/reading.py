@@ -90,6 +90,10 @@ class SourcePage:
             self._close_gap(order, answer)
         if order.explores:
             self._explore()
+            # The feed's posts may have been read already, and then none of them leads on to the listings.
+            if order.known is not None and (home := self._home(order)):
+                task = task_for(home, {ARCHIVE: 1}, self._spider, BACKLOG)
+                self._job.follow(task._replace(again=True), home.url)
         return [each.item for each in taken if each.item and not each.link]
 
     def walk(self) -> list[Item]:
@@ -119,9 +123,10 @@ class SourcePage:
         return shown
 
     def _queue(self, taken: Sequence[Shown], meta: dict[str, Any], priority: int, is_named: bool) -> None:
-        # The pager of a listing is the walk's to follow.
+        # The pager is the walk's to follow. A mark for this page itself would hide it from the archive's.
         older = self._older()
-        links = [each.link for each in taken if each.link and not (older and each.link == older.url)]
+        passed_over = ("", self._request.url, older and older.url)
+        links = [each.link for each in taken if each.link not in passed_over]
         follow_links(links, self._page, self._job, meta, priority, is_named=is_named)
 
     def _revisit(self, edited: Sequence[Shown], order: Order) -> None:
@@ -136,15 +141,15 @@ class SourcePage:
     def _close_gap(self, order: Order, answer: Answer) -> None:
         """If more was posted than the page can show, walk on to where the posts that it showed are now."""
         window = set(answer.window or ())
-        sought = set(order.gap) - window
-        sought.update(answer.overflowed_from)
+        sought = (set(order.gap) - window).union(answer.overflowed_from)
+        # A listing goes back to its own last reading if it can. The feed's gap may be one of several since.
         # Some known posts may stay, because they are pinned or stand in a sidebar.
         if len(gone := set(order.posts) - window) > len(order.posts) / 2:
-            sought.update(gone)
+            sought = gone
         elif answer.rank is Rank.LISTING and not order.posts:
             # Its last links may not have been read yet, so any that has left may be a post.
             gone = set(order.known or ()) - window
-            sought.update(gone if len(gone) >= _SMALLEST_PAGE else ())
+            sought = gone if len(gone) >= _SMALLEST_PAGE else sought
         if not sought:
             return
         older = self._older()
@@ -152,9 +157,15 @@ class SourcePage:
             older = self._guess()
             if self._site.archive and not order.explores:
                 self._explore()  # Its other listings and its sitemaps help where the guess does not.
-        elif older is None and order.url in self._site.rule.start and any(each.link for each in self._shown):
-            older = NextRequest(f"{origin_of(self._request.url)}/")  # The site was added by its feed alone.
-        self._walk_on(older, sorted(sought), _MAX_WALK_PAGES)
+        self._walk_on(older or self._home(order), sorted(sought), _MAX_WALK_PAGES)
+
+    def _home(self, order: Order) -> NextRequest | None:
+        """The way to older posts, for a site that was added by its feed alone."""
+        rule, url = self._job.plan.rule, f"{origin_of(self._request.url)}/"
+        is_lone_feed = rank_of(self._page) is not Rank.LISTING and order.url in self._site.rule.start
+        if is_lone_feed and any(each.link for each in self._shown) and not rule.refusal(url, follow=False):
+            return NextRequest(url)
+        return None
 
     def _walk_on(self, older: NextRequest | None, sought: list[int], pages_left: int) -> None:
         if older is None or self._job.plan.rule.refusal(older.url, follow=False):
@@ -163,7 +174,7 @@ class SourcePage:
         task = task_for(older, {WALK: [sought, skipped, pages_left]}, self._spider, FRESH)
         # Its own fingerprint keeps it apart from the same page in the backlog, and from other walks.
         identity = fingerprint(task.payload)
-        self._job.follow(task._replace(fingerprint=identity, again=True), identity)
+        self._job.follow(task._replace(fingerprint=identity), identity)
 
     def _older(self) -> NextRequest | None:
         if self._page.next:

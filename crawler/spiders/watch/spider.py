@@ -233,6 +233,7 @@ class WatchSpider(PostSpider):
             answer.moved_to = request.url
         answer.least_gap_s = _LEAST_GAP * job.delay_ms / 1000
         self._warn_if_slow(job)
+        await self._dispatcher.keep_links(site.key, job.links)
         result, next_order = await self._dispatcher.record((site.key, answer))
         if result:
             self.node.counts.add(f"polls/{result}")

@@ -1,7 +1,9 @@
 """The tasks of the `watch` spider: their meta keys, and who goes first."""
 
 import json
-from typing import Any
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from scrapy import Spider
 
@@ -12,6 +14,7 @@ from shardcrawl.crawler.sites import Site
 from shardcrawl.crawler.sites.ledger import Errand
 from shardcrawl.crawler.sites.polling import Order
 from shardcrawl.crawler.spiders.following import GUESS, task_for
+from shardcrawl.pipelines.store.database import chunks
 
 ORDER = "o"  # The task is a step of a poll.
 FOUND_BY = "s"  # The URL of the source whose poll showed this link.
@@ -24,6 +27,15 @@ POLL = URGENT + 1
 LATEST = URGENT  # What a source showed when it was first read.
 REVISITING = 1
 BACKLOG = 0
+
+_LINKS_AN_ERRAND = 1000
+
+
+class Found(NamedTuple):
+    """Links that a poll found. Those whose marks are from `since_s` or later have reached the frontier."""
+
+    links: list[Task]
+    since_s: int
 
 
 def poll_task(site: Site, order: Order, spider: Spider) -> Task:
@@ -44,5 +56,16 @@ def as_errand(site: str, task: Task, due_at: float | None, number: int = 0) -> E
     return Errand(fingerprint(f"{task.fingerprint} {number} {site}"), site, due_at, text)
 
 
-def errand_task(errand: Errand) -> Task:
-    return Task(*json.loads(errand.task))._replace(again=True)
+def found_errands(site: str, links: Sequence[Task], wait_s: float) -> list[Errand]:
+    """Errands that offer a poll's links once more. One that ignores its mark would be fetched twice."""
+    now = time.time()
+    marked = (link for link in links if not (link.again or link.force))
+    texts = [json.dumps({"links": part, "since_s": int(now)}) for part in chunks(marked, _LINKS_AN_ERRAND)]
+    return [Errand(fingerprint(f"{site} {text}"), site, now + wait_s, text) for text in texts]
+
+
+def read_errand(errand: Errand) -> Task | Found:
+    stored = json.loads(errand.task)
+    if isinstance(stored, dict):
+        return Found([Task(*link) for link in stored["links"]], stored["since_s"])
+    return Task(*stored)._replace(again=True)

@@ -76,15 +76,14 @@ def test_a_claim_comes_back_after_its_grace_and_an_answer_counts_once(desk):
     assert len(desk.sites.history("a.example").polls) == 1
 
 
-def test_a_gap_is_closed_that_only_a_repeated_request_sees(desk):
+def test_one_failed_poll_is_no_news_and_two_are(desk):
     desk.poll()
-    desk.now += 1000
-    ((_, order),) = desk.claim()
-    for shown in (["p2", "p1"], ["p4", "p3"]):
-        desk.shows[FEED] = shown
-        desk.record(desk.answer(order))
-    desk.shows[FEED] = ["p3", "p2"]
-    assert desk.poll() == [FEED, HOME]
+    working, states = desk.shows, []
+    for fails in (True, False, True, True):
+        desk.shows = dict.fromkeys(working, Trouble(Cause.NO_ANSWER, "timeout")) if fails else working
+        desk.poll()
+        states.append(desk.sites.get(HOME).health.state)
+    assert states == ["fine", "fine", "fine", "down"]
 
 
 def test_a_feed_that_leaves_a_post_out_is_replaced_until_it_proves_complete(desk):
@@ -121,13 +120,13 @@ def test_a_failing_site_backs_off_raises_one_alert_and_one_more_when_it_recovers
     monkeypatch.setattr(alerts, "site_changed", lambda database, **change: changes.append(change["state"]))
     desk.poll()
     working, desk.shows = desk.shows, dict.fromkeys(desk.shows, Trouble(Cause.ERROR_STATUS, "HTTP 503"))
-    gaps_s, since = [], set()
+    gaps_s, since = [], []
     for _ in range(9):
         desk.poll()
         site = desk.sites.get(HOME)
         gaps_s.append(round(site.due_at.timestamp() - desk.now))
-        since.add(site.health.since)
-    assert gaps_s == [100, 200, 400, 800, 1600, 3200, 6400, 10_000, 10_000] and len(since) == 1
+        since.append(site.health.since)
+    assert gaps_s == [100, 200, 400, 800, 1600, 3200, 6400, 10_000, 10_000] and len(set(since[1:])) == 1
     assert desk.ledger.appetites() == {}
     desk.shows = working
     desk.poll()

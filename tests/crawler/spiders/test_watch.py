@@ -1,12 +1,15 @@
 """The `watch` spider on blogs that change while it runs. Each crawl holds several cases, one a host."""
 
+import shutil
 import signal
 from collections import Counter
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
 
 from shardcrawl.crawler.extract.rules import SiteRule
+from shardcrawl.crawler.frontier import notes, open_frontier
 from shardcrawl.crawler.sites import NewSite, Sites, State
 from shardcrawl.pipelines.store import open_store
 from tests.support.blogs import Blog, by_host
@@ -220,6 +223,53 @@ def test_nodes_share_the_polls_and_a_kill_loses_none(cli, sites, frontier_url):
         nodes[0].kill()
         wait_until(lambda: stored(cli, *(blog.titles() for blog in blogs)))
     assert len(rows(cli)) == 8
+
+
+def test_a_polls_links_outlive_the_loss_of_its_ack(cli, sites, tmp_path_factory):
+    """A kill after the answer is recorded leaves the same state as a frontier that loses its last writes."""
+    blogs = fed, bare = Blog("Fed", 3), Blog("Bare", 3, feed=False)
+    data, backup = cli.folder / "data", tmp_path_factory.mktemp("backup")
+    with serve(*blogs) as web:
+        add_all(sites, web, archive=False)
+        once(cli, sites, web)
+        for file in data.glob("frontier.sqlite3*"):
+            shutil.copy(file, backup)
+        for blog in blogs:
+            blog.publish(count=8)
+            blog.special = {f"/post/{n}": Reply(status=404) for n in range(3, 11)}
+        once(cli, sites, web)
+        for file in data.glob("frontier.sqlite3*"):
+            file.unlink()
+        shutil.copytree(backup, data, dirs_exist_ok=True)
+        fed.special, bare.special = {}, {}
+        sites.database.execute("UPDATE site_errands SET due_at = 0 WHERE task LIKE '{%'")
+        asked = once(cli, sites, web)
+    assert titles(cli) == sorted(fed.titles() | bare.titles())
+    assert [sum(path.startswith("/post/") for path in paths) for paths in asked] == [8, 8]
+
+
+def test_a_gap_is_closed_although_its_listing_failed_and_another_gap_came(cli, sites):
+    blog = Blog("Fed", 5)
+    with serve(blog) as web:
+        add_all(sites, web, archive=False)
+        once(cli, sites, web)
+        for special in ({"/": Reply(status=503)}, {}):
+            blog.special = special
+            blog.publish(count=12)
+            once(cli, sites, web)
+    assert titles(cli) == sorted(blog.titles())
+
+
+def test_archives_are_read_again_when_the_store_has_lost_rows(cli, sites):
+    blogs = Blog("Fed", 12), Blog("Lone feed", 12)
+    with serve(*blogs) as web:
+        sites.add([NewSite.at(web.url()), NewSite.at(web.url("/feed", host=2))])
+        once(cli, sites, web)
+        with closing(open_frontier(config_of(cli))) as frontier:  # As the node does that notices the loss.
+            frontier.forget_marks()
+            notes.REFILL.put(frontier, "", notes.Refill("new"))
+        asked = once(cli, sites, web)
+    assert [sum(path.startswith("/post/") for path in paths) for paths in asked] == [12, 12]
 
 
 def test_bad_input_is_refused_and_a_budget_that_cannot_be_met_is_named(cli, sites):
