@@ -26,6 +26,7 @@ _FEED_LINK = re.compile(r"/(?:feed|rss|atom)2?(?:\.xml|\.php|/)?$|/index\.xml$|\
 _SECTION_LINK = re.compile(r"/(?:blog|news|posts|articles|archives?|writing)(?:/|\.html)?$")
 _POST_SITEMAP = re.compile(r"post(?!_?tag)|news|article|blog|stor(?:y|ies)|topic|thread")
 _CURSOR = re.compile(r"[?&](?:offset|start|skip|before|after|cursor|updated-max)=")
+_DIGITS = re.compile(r"\d+")
 _LAST_NUMBER = re.compile(r"[/=_-](\d{1,3})(?:/|\.\w+)?$")
 _PAGE_NUMBER = re.compile(r"(?:\b(?:page|paged|pg|pn)[/=_-]?|\b(?:index|list)(?:_\d+)*[_-])(\d{1,4})\b")
 
@@ -131,6 +132,12 @@ def next_page(url: str, page: Page) -> str | None:
         later = [link for link in page.links if _page_number(link) == 1]
     # Of several pagers, the page's own is the one whose URL is most like the page's.
     return min(later, key=lambda link: abs(len(link) - len(url)), default=None)
+
+
+def pager_links(url: str, page: Page) -> set[str]:
+    """The links to the numbered pages of this listing."""
+    shapes = {_DIGITS.sub("", each) for each in (url, next_page(url, page)) if each}
+    return {link for link in page.links if _page_number(link) and _DIGITS.sub("", link) in shapes}
 
 
 def guess_older(url: str, page: Page) -> str | None:

@@ -11,6 +11,8 @@ from tests.support.site import Reply, Site, listing, page, redirect
 
 TIMEOUT_S = 3  # The nodes' DOWNLOAD_TIMEOUT.
 RETRY_AFTER_S = 1
+LONG_RETRY_AFTER_S = 5  # More than a lease, whose expiry would hide the loss of a shorter pause.
+LONG_429 = "host answers long 429"
 CRAWL_DELAY_S = 0.08  # In the robots.txt of the first host.
 WORD = "harbour"  # In every title.
 
@@ -40,6 +42,7 @@ class Blog:
         self.answers = []  # Each hit, and the name of its trouble or None.
         self.served = {}  # Each post's page, and when it was first sent whole.
         self.landed = Counter()
+        self.owes_long_429 = False  # The first host gives it to the next request for a post.
         self._random = random
         self._pages = {}
         self._post_pages = set()
@@ -129,6 +132,10 @@ class Blog:
     def _answer(self, hit):
         url, reply = self._url_of(hit), self._reply_to(hit)
         trouble = self._troubles[url].pop() if self._troubles.get(url) else None
+        if self.owes_long_429 and not trouble and url in self._post_pages and hit.host == self.site.hosts[0]:
+            self.owes_long_429 = False
+            self.answers.append((hit, LONG_429))
+            return Reply("Slow down", 429, {"Retry-After": LONG_RETRY_AFTER_S})
         self.answers.append((hit, trouble))
         if trouble:
             self.landed[trouble] += 1

@@ -11,7 +11,7 @@ from shardcrawl.pipelines.search.indexer import Indexer
 from shardcrawl.pipelines.search.query import Query
 from shardcrawl.pipelines.search.results import Finder
 from shardcrawl.pipelines.store.verify import verify
-from tests.chaos.blog import CRAWL_DELAY_S, RETRY_AFTER_S, TIMEOUT_S, WORD, Post
+from tests.chaos.blog import CRAWL_DELAY_S, LONG_429, LONG_RETRY_AFTER_S, RETRY_AFTER_S, TIMEOUT_S, WORD, Post
 
 _ALL = 10_000
 _CLOCK_SLACK_S = 0.001  # The frontier keeps wall-clock time, and the site's log monotonic time.
@@ -101,6 +101,8 @@ def hosts_were_spared(answers, delay_s, slots):
             # With more than one at a time, others are rightly on their way when the 429 is sent.
             if trouble == "host answers 429" and (least_s or slots == 1):
                 least_s, rule = RETRY_AFTER_S, "Retry-After"
+            elif trouble == LONG_429:
+                least_s, rule = LONG_RETRY_AFTER_S, "Retry-After"
             else:
                 rule = "the delay"
             gap_s = after.began - _end(before)

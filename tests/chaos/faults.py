@@ -13,7 +13,7 @@ from typing import NamedTuple
 from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.store import open_store
 from tests.chaos import disk
-from tests.chaos.blog import RETRY_AFTER_S
+from tests.chaos.blog import LONG_429, RETRY_AFTER_S
 from tests.support.proxy import Proxy
 
 _PATIENCE_S = 8  # How long a fault waits for its moment, or to be felt.
@@ -83,7 +83,8 @@ def kill_before_commit(round, random):
     ):
         store.catalog.refresh(lock=True)
         before = len(round.blog.served)
-        parsed = round.wait(lambda: len(round.blog.served) >= before + 10, _PATIENCE_S)
+        pages, patience_s = (1, 2) if round.plan.watches else (10, _PATIENCE_S)  # Polls wait for the store.
+        parsed = round.wait(lambda: len(round.blog.served) >= before + pages, patience_s)
         return _kill_all(round) and parsed
     return False
 
@@ -104,6 +105,19 @@ def kill_after_poll(round, random):
                 round.blog.fail_polls(polls[0])
                 return killed
     return False
+
+
+@fault(holds="redis", kills=True)
+def kill_after_429(round, random):
+    """Its Retry-After outlasts the lease. No fault of Redis overlaps: a pause that it forgot is gone."""
+    blog, heard = round.blog, len(round.blog.answers)
+    blog.owes_long_429, deadline = True, time.monotonic() + _PATIENCE_S
+    while blog.owes_long_429 and time.monotonic() < deadline:
+        time.sleep(0.001)
+    blog.owes_long_429 = False
+    time.sleep(random.uniform(0, 0.02))
+    agents = [hit.headers["user-agent"] for hit, trouble in blog.answers[heard:] if trouble == LONG_429]
+    return sum(round.send(node, signal.SIGKILL) for node in round.nodes if node.name in agents)
 
 
 @fault(kills=True)

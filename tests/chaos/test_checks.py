@@ -7,7 +7,7 @@ from shardcrawl.crawler.frontier.base import Task
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, open_store
 from tests.chaos import checks
-from tests.chaos.blog import WORD, Post
+from tests.chaos.blog import LONG_429, WORD, Post
 from tests.support.site import Hit
 
 URLS = {Post(f"The {WORD} {number}", "Ada Byron"): {f"http://a.example/{number}"} for number in range(3)}
@@ -89,6 +89,8 @@ def test_frontier(config):
         (1, None, 0.05, 0.04, "the delay is 0.08 s"),
         (2, "host answers 429", 1.1, 0, None),
         (2, "host answers 429", 0.9, 0, "Retry-After is 1 s"),
+        (1, LONG_429, 5.1, 0, None),
+        (1, LONG_429, 4, 0, "Retry-After is 5 s"),
         (2, None, -0.05, 0, "too many at once"),
     ],
 )

@@ -17,6 +17,7 @@ from shardcrawl.crawler.sites.sources import (
     discover,
     guess_older,
     next_page,
+    pager_links,
     rank_of,
 )
 from shardcrawl.crawler.spiders.following import ARCHIVE, Follower, follow_links, links_of, task_for
@@ -123,9 +124,11 @@ class SourcePage:
         return shown
 
     def _queue(self, taken: Sequence[Shown], meta: dict[str, Any], priority: int, is_named: bool) -> None:
-        # The pager is the walk's to follow. A mark for this page itself would hide it from the archive's.
-        older = self._older()
-        passed_over = ("", self._request.url, older and older.url)
+        # A listing that is queued here is not followed, and its mark would end the way through the archive.
+        url, older = self._request.url, self._older()
+        passed_over = {"", url, older and older.url}
+        if rank_of(self._page) is Rank.LISTING:
+            passed_over |= pager_links(url, self._page)
         links = [each.link for each in taken if each.link not in passed_over]
         follow_links(links, self._page, self._job, meta, priority, is_named=is_named)
 

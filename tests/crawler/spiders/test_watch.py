@@ -260,6 +260,17 @@ def test_a_gap_is_closed_although_its_listing_failed_and_another_gap_came(cli, s
     assert titles(cli) == sorted(blog.titles())
 
 
+def test_a_walk_leaves_the_pager_to_the_archive(cli, sites):
+    blog = Blog("Bare", 5, feed=False)
+    with serve(blog) as web:
+        add_all(sites, web, archive=False)
+        once(cli, sites, web)
+        blog.publish(count=6)
+        blog.special["/page/2"] = listing(["/page/2", "/page/3", "/page/4", "/post/5", "/post/4"])
+        [asked] = once(cli, sites, web)
+    assert [path for path in asked if not path.startswith("/post/")] == ["/", "/page/2"]
+
+
 def test_archives_are_read_again_when_the_store_has_lost_rows(cli, sites):
     blogs = Blog("Fed", 12), Blog("Lone feed", 12)
     with serve(*blogs) as web:
