@@ -247,6 +247,8 @@ class Sites:
                 new = replace(new, url=new.feed, feed="")
                 site = known.get(key_of(new.url))
             count += site is None or site.mode is Mode.CRAWLED
+            if site and site.mode is Mode.CRAWLED:
+                site = replace(site, added_at=rows.moment(self.clock()))
             site = _merged(site or rows.first_sight(new.url, Mode.WATCHED, self.clock()), new, trusted)
             known[site.key] = changed[site.key] = site
             memberships += [(group, site.key) for group in new.groups]

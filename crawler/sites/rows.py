@@ -9,8 +9,8 @@ from shardcrawl.crawler.sites.site import Mode, Site, key_of
 from shardcrawl.pipelines.hosts import bare_host
 from shardcrawl.pipelines.store import Database
 
-_GIVEN = ("url", "host", "name", "mode", "archive", "trusted", "feed", "rule")
-_FIRST = ("site", *_GIVEN, "added_at", "cause", "detail", "since", "due_at")
+_GIVEN = ("url", "host", "name", "mode", "archive", "trusted", "feed", "rule", "added_at")
+_FIRST = ("site", *_GIVEN, "cause", "detail", "since", "due_at")
 COLUMNS = ", ".join([*_FIRST, "found_feed", "polled_at", "posted_at", "posts", "delay_s"])
 
 
@@ -33,7 +33,7 @@ def insert(database: Database, sites: Sequence[Site]) -> None:
     values = []
     for site in sites:
         now = site.added_at.timestamp()
-        values.append([site.key, *_given(site), now, site.health.cause.name, "", now, now])
+        values.append([site.key, *_given(site), site.health.cause.name, "", now, now])
     database.executemany(f"INSERT INTO sites ({', '.join(_FIRST)}) VALUES ({places(_FIRST)})", values)
 
 
@@ -47,7 +47,8 @@ def update(database: Database, sites: Sequence[Site]) -> None:
 
 def _given(site: Site) -> list[Any]:
     flags = int(site.archive), int(site.trusted)
-    return [site.url, site.host, site.name, site.mode.value, *flags, site.feed, site.rule_json]
+    added_at = site.added_at.timestamp()
+    return [site.url, site.host, site.name, site.mode.value, *flags, site.feed, site.rule_json, added_at]
 
 
 def from_sql(row: tuple[Any, ...], groups: tuple[str, ...]) -> Site:

@@ -42,7 +42,7 @@ class Blog:
         self.answers = []  # Each hit, and the name of its trouble or None.
         self.served = {}  # Each post's page, and when it was first sent whole.
         self.landed = Counter()
-        self.owes_long_429 = False  # The first host gives it to the next request for a post.
+        self.long_429s = 0  # The first host gives one to each of so many of its next requests.
         self._random = random
         self._pages = {}
         self._post_pages = set()
@@ -132,8 +132,8 @@ class Blog:
     def _answer(self, hit):
         url, reply = self._url_of(hit), self._reply_to(hit)
         trouble = self._troubles[url].pop() if self._troubles.get(url) else None
-        if self.owes_long_429 and not trouble and url in self._post_pages and hit.host == self.site.hosts[0]:
-            self.owes_long_429 = False
+        if self.long_429s > 0 and hit.host == self.site.hosts[0] and hit.path != "/robots.txt":
+            self.long_429s -= 1
             self.answers.append((hit, LONG_429))
             return Reply("Slow down", 429, {"Retry-After": LONG_RETRY_AFTER_S})
         self.answers.append((hit, trouble))

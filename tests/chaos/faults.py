@@ -13,7 +13,7 @@ from typing import NamedTuple
 from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.store import open_store
 from tests.chaos import disk
-from tests.chaos.blog import LONG_429, RETRY_AFTER_S
+from tests.chaos.blog import LONG_RETRY_AFTER_S, RETRY_AFTER_S
 from tests.support.proxy import Proxy
 
 _PATIENCE_S = 8  # How long a fault waits for its moment, or to be felt.
@@ -109,15 +109,19 @@ def kill_after_poll(round, random):
 
 @fault(holds="redis", kills=True)
 def kill_after_429(round, random):
-    """Its Retry-After outlasts the lease. No fault of Redis overlaps: a pause that it forgot is gone."""
-    blog, heard = round.blog, len(round.blog.answers)
-    blog.owes_long_429, deadline = True, time.monotonic() + _PATIENCE_S
-    while blog.owes_long_429 and time.monotonic() < deadline:
-        time.sleep(0.001)
-    blog.owes_long_429 = False
-    time.sleep(random.uniform(0, 0.02))
-    agents = [hit.headers["user-agent"] for hit, trouble in blog.answers[heard:] if trouble == LONG_429]
-    return sum(round.send(node, signal.SIGKILL) for node in round.nodes if node.name in agents)
+    """Its Retry-After outlasts the lease. No fault of Redis overlaps: a pause that it forgot is gone.
+
+    The node may die before it has read the answer. So the kill follows the second 429 of two, whose
+    pause the frontier can tell from the first.
+    """
+    blog, deadline = round.blog, time.monotonic() + _PATIENCE_S + LONG_RETRY_AFTER_S
+    blog.long_429s = 2
+    while blog.long_429s and round.busy and time.monotonic() < deadline:
+        time.sleep(0.002)
+    is_sent, blog.long_429s = not blog.long_429s, 0
+    killed = is_sent and _kill_all(round)
+    time.sleep(LONG_RETRY_AFTER_S)
+    return killed
 
 
 @fault(kills=True)

@@ -150,7 +150,8 @@ class Round:
                 store.add([Record.create(*post, url, source="page") for post, url in self.blog.make_past()])
         if self.plan.watches:
             with open_store(self.config()) as store:
-                Sites(store).add(self.blog.new_sites)
+                # Long ago, or the posts of the past would not be fetched again, nor their edits seen.
+                Sites(store, lambda: time.time() - 600).add(self.blog.new_sites)
 
     def _crawl(self):
         strikes = [Thread(target=self._strike, args=(strike,), daemon=True) for strike in self.plan.strikes]

@@ -29,8 +29,8 @@ def landed(output):
 
 def test_the_promise_holds_on_sqlite(cli):
     faults = "kill-before-commit fill-data-dir term-node kill-reader kill-erase kill-node"
-    output = campaign(cli, f"--seed 1 --rounds 2 --backend sqlite --faults {faults}")
-    assert "2 of 2 rounds passed" in output
+    output = campaign(cli, f"--seed 2 --rounds 2 --backend sqlite --faults {faults} kill-after-poll")
+    assert "2 of 2 rounds passed" in output and "1 of them with `watch`" in output
     assert len(landed(output)) >= 2
     assert not list(cli.folder.iterdir())
 

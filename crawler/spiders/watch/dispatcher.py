@@ -6,6 +6,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import TypeVar
 
 from cachetools import TTLCache
@@ -20,6 +21,8 @@ from shardcrawl.crawler.sites.schedule import Budget, Planner
 from shardcrawl.crawler.spiders.store_thread import Batcher, StoreThread
 from shardcrawl.crawler.spiders.watch.tasks import Found, found_errands, poll_task, read_errand
 from shardcrawl.pipelines.hosts import origin_of, site_of
+from shardcrawl.pipelines.record import PAGE
+from shardcrawl.pipelines.store import Store
 from shardcrawl.pipelines.words import plural
 
 logger = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ class Dispatcher:
         self.budget = Budget.from_config(node.config)
         self.record = Batcher(self._record)
         self.set_aside = Batcher(self._set_aside)
+        self.is_stored_before = Batcher(self._are_stored_before)
         self.without_posts: set[str] = set()  # Of the sites that a run with `once` has claimed.
         self._node = node
         self._store = store
@@ -164,6 +168,14 @@ class Dispatcher:
     async def _set_aside(self, errands: list[Errand]) -> list[None]:
         await self._call(lambda ledger: ledger.add_errands(errands))
         return [None] * len(errands)
+
+    async def _are_stored_before(self, pages: list[tuple[str, datetime]]) -> list[bool]:
+        """For each URL and time, whether a post was read from that page before then."""
+
+        def is_stored(store: Store, url: str, before: datetime) -> bool:
+            return any(row.source == PAGE and row.crawled_at < before for row in store.posts_at(url))
+
+        return await self._store.call(lambda store: [is_stored(store, *page) for page in pages])
 
     async def _read_sites(self, keys: list[str]) -> list[Site | None]:
         found = await self._store.on_sites(lambda sites: sites.by_keys(set(keys)))

@@ -22,7 +22,7 @@ from shardcrawl.crawler.sites.sources import (
 )
 from shardcrawl.crawler.spiders.following import ARCHIVE, Follower, follow_links, links_of, task_for
 from shardcrawl.crawler.spiders.posts import listed_items
-from shardcrawl.crawler.spiders.watch.tasks import BACKLOG, FOUND_BY, FRESH, LATEST, REVISIT, WALK
+from shardcrawl.crawler.spiders.watch.tasks import BACKLOG, FOUND_BY, FRESH, LATEST, LEADS_ON, REVISIT, WALK
 from shardcrawl.crawler.spiders.witness import unix_time
 from shardcrawl.pipelines.hosts import origin_of
 
@@ -92,9 +92,9 @@ class SourcePage:
         if order.explores:
             self._explore()
             # The feed's posts may have been read already, and then none of them leads on to the listings.
-            if order.known is not None and (home := self._home(order)):
+            if home := self._home(order):
                 task = task_for(home, {ARCHIVE: 1}, self._spider, BACKLOG)
-                self._job.follow(task._replace(again=True), home.url)
+                self._job.follow(task._replace(again=order.known is not None), home.url)
         return [each.item for each in taken if each.item and not each.link]
 
     def walk(self) -> list[Item]:
@@ -126,7 +126,7 @@ class SourcePage:
     def _queue(self, taken: Sequence[Shown], meta: dict[str, Any], priority: int, is_named: bool) -> None:
         # A listing that is queued here is not followed, and its mark would end the way through the archive.
         url, older = self._request.url, self._older()
-        passed_over = {"", url, older and older.url}
+        passed_over = {"", url, older and older.url, f"{origin_of(self._site.url)}/"}
         if rank_of(self._page) is Rank.LISTING:
             passed_over |= pager_links(url, self._page)
         links = [each.link for each in taken if each.link not in passed_over]
@@ -139,7 +139,8 @@ class SourcePage:
         links[first:] = [task._replace(again=True) for task in links[first:]]
 
     def _explore(self) -> None:
-        self._follower.follow_all(self._page, self._request, self._job, {ARCHIVE: 1}, BACKLOG, is_start=True)
+        meta = {ARCHIVE: 1, LEADS_ON: 1}
+        self._follower.follow_all(self._page, self._request, self._job, meta, BACKLOG, is_start=True)
 
     def _close_gap(self, order: Order, answer: Answer) -> None:
         """If more was posted than the page can show, walk on to where the posts that it showed are now."""

@@ -31,7 +31,7 @@ from shardcrawl.crawler.spiders.posts import PostSpider, listed_items, own_post
 from shardcrawl.crawler.spiders.watch import tasks
 from shardcrawl.crawler.spiders.watch.dispatcher import Dispatcher
 from shardcrawl.crawler.spiders.watch.reading import SourcePage
-from shardcrawl.crawler.spiders.watch.tasks import FOUND_BY, ORDER, REVISIT, WALK
+from shardcrawl.crawler.spiders.watch.tasks import FOUND_BY, LEADS_ON, ORDER, REVISIT, WALK
 from shardcrawl.crawler.spiders.witness import PAGE, trouble_of
 from shardcrawl.pipelines import alerts
 from shardcrawl.pipelines.config import Config
@@ -149,8 +149,12 @@ class WatchSpider(PostSpider):
                 await self._dispatcher.set_aside(tasks.as_errand(site.key, task, None))
             meta.pop(_SITE, None)
             raise _dropped(request, job, "site paused" if site else "site removed")
-        if ARCHIVE in meta and FOUND_BY not in meta and not site.archive:
+        if ARCHIVE not in meta or FOUND_BY in meta:
+            return
+        if not site.archive:
             raise _dropped(request, job, "archive not wanted")
+        if LEADS_ON not in meta and await self._dispatcher.is_stored_before((request.url, site.added_at)):
+            raise _dropped(request, job, "stored before", Kind.POST)
 
     def wants_whole_list(self, request: Request) -> bool:
         """A poll looks only at what a listing shows first, unless the archive is to be queued from it."""
@@ -192,7 +196,8 @@ class WatchSpider(PostSpider):
             source = SourcePage(page, request, job, site, self.follower, self)
             return source.poll(meta[_ANSWER]) if ORDER in meta else source.walk()
         if ARCHIVE in meta and site.archive:
-            self.follower.follow_all(page, request, job, {ARCHIVE: 1}, tasks.BACKLOG, is_start=False)
+            onward = {ARCHIVE: 1, LEADS_ON: 1} if own_post(page) else {ARCHIVE: 1}
+            self.follower.follow_all(page, request, job, onward, tasks.BACKLOG, is_start=False)
         return listed_items(page, job.plan.rule, off_site=False)
 
     def is_archive(self, item: Item, request: Request, job: Job) -> bool:
@@ -286,8 +291,8 @@ class _Dropped(Skipped):
     """The task is no longer wanted. That says nothing of its site's health."""
 
 
-def _dropped(request: Request, job: Job, cause: str) -> _Dropped:
-    job.kind = Kind.FAILED  # It counts as new when it is found again.
+def _dropped(request: Request, job: Job, cause: str, kind: Kind = Kind.FAILED) -> _Dropped:
+    job.kind = kind  # By default it counts as new when it is found again.
     request.meta.pop(ENTRY, None)  # Nor does its feed entry stand in for it.
     return _Dropped(cause)
 

@@ -20,6 +20,7 @@ ORDER = "o"  # The task is a step of a poll.
 FOUND_BY = "s"  # The URL of the source whose poll showed this link.
 WALK = "w"  # A listing on the way to close a gap: the posts sought, the links to skip, and the pages left.
 REVISIT = "r"
+LEADS_ON = "l"  # A post or the start URL linked it. It may lead to others, so it is read even if stored.
 
 # Priorities. New posts go before polls, or a host with many sites might do nothing but answer polls.
 FRESH = URGENT + 2

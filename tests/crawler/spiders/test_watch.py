@@ -13,7 +13,7 @@ from shardcrawl.crawler.frontier import notes, open_frontier
 from shardcrawl.crawler.sites import NewSite, Sites, State
 from shardcrawl.pipelines.store import open_store
 from tests.support.blogs import Blog, by_host
-from tests.support.crawl import FAST, config_of, frontier_status, rows, titles
+from tests.support.crawl import FAST, config_of, crawl, frontier_status, rows, titles
 from tests.support.servers import wait_until
 from tests.support.site import Reply, Site, listing, redirect
 
@@ -266,9 +266,23 @@ def test_a_walk_leaves_the_pager_to_the_archive(cli, sites):
         add_all(sites, web, archive=False)
         once(cli, sites, web)
         blog.publish(count=6)
-        blog.special["/page/2"] = listing(["/page/2", "/page/3", "/page/4", "/post/5", "/post/4"])
+        blog.special["/page/2"] = listing(["/", "/page/2", "/page/3", "/page/4", "/post/5", "/post/4"])
         [asked] = once(cli, sites, web)
     assert [path for path in asked if not path.startswith("/post/")] == ["/", "/page/2"]
+
+
+def test_what_a_crawl_has_stored_of_an_archive_is_not_fetched_again(cli, sites):
+    blog = Blog("Fed", 20)
+    blog.special["/post/2"] = Reply(status=404)
+    with serve(blog) as web:
+        crawl(cli, web.url())
+        blog.special.clear()
+        add_all(sites, web)
+        [asked] = once(cli, sites, web)
+    assert {path for path in asked if path.startswith("/post/")} == {
+        f"/post/{n}" for n in (2, *range(15, 20))
+    }
+    assert titles(cli) == sorted(blog.titles())
 
 
 def test_archives_are_read_again_when_the_store_has_lost_rows(cli, sites):
