@@ -245,13 +245,15 @@ def race(
             if new != (len(items) if make in (new_items, new_pages) else 0):
                 raise SystemExit(f"{name} stored {new} of {len(items)} items.")
             results[name].append([seconds * 1e6 / len(items) for seconds in (wall, client, remote)])
-    # The first round only warms the buffer pools.
-    medians = {name: [*map(statistics.median, zip(*runs[1:], strict=True))] for name, runs in results.items()}
-    our_wall, *our_cpu = medians[OURS]
-    for name, (wall, client, remote) in medians.items():
+    # The first round only warms the buffer pools. Ratios are within a round, for a machine's speed drifts.
+    for name, runs in results.items():
+        pairs = list(zip(runs, results[OURS], strict=True))[1:]
+        wall, client, remote = map(statistics.median, zip(*runs[1:], strict=True))
+        by_clock = statistics.median(theirs[0] / ours[0] for theirs, ours in pairs)
+        by_cpu = statistics.median(sum(theirs[1:]) / sum(ours[1:]) for theirs, ours in pairs)
         print(
             f"    {name:18}{1e6 / wall:7,.0f}/s. CPU us an item: client {client:.0f}, server {remote:.0f}. "
-            f"Ours ÷ it: {wall / our_wall:.2f} by the clock, {(client + remote) / sum(our_cpu):.2f} by CPU",
+            f"Our speed over it: {by_clock:.2f} by the clock, {by_cpu:.2f} by CPU time",
             flush=True,
         )
 
@@ -346,14 +348,14 @@ def measure(stack: ExitStack, folder: Path, rows: int, options: argparse.Namespa
         ("repeats of recent items", everyone, partial(repeats, stored[-RECENT_ROWS:]), BATCH),
     ):
         print(f"  {label}, in batches of {size}")
-        race(contenders, make, min(options.items, 200 * size), size, options.rounds)
+        race(contenders, make, min(options.items, 50 * size), size, options.rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000], help="the sizes of the store")
-    parser.add_argument("--items", type=int, default=10_000, help="items in each round of a batched way")
-    parser.add_argument("--rounds", type=int, default=5, help="0 only fills --folder")
+    parser.add_argument("--items", type=int, default=5000, help="items in each round of a batched way")
+    parser.add_argument("--rounds", type=int, default=15, help="0 only fills --folder")
     parser.add_argument("--shard-size", type=int, default=SHARD_SIZE)
     parser.add_argument("--folder", type=Path, help="keep the data here, and use what an earlier run filled")
     parser.add_argument("--release", type=Path, help="a checkout of 3dd67e4, to race as well")

@@ -134,7 +134,7 @@ class Committer:
         while True:
             outcomes = store.save(records)
             connection = store.writer.last_connection if records else store.database.connections
-            position, is_whole = store.head_after(self.position)
+            position, is_whole = store.head_after(self.position, just_saved=bool(records))
             # A new connection may lead to a new primary, which need not have this very commit.
             if connection == store.database.connections:
                 return outcomes, position, is_whole, connection

@@ -5,18 +5,20 @@ from functools import lru_cache
 
 HOST_LENGTH = 255
 
+_AUTHORITY_LENGTH = 2 * HOST_LENGTH
 _AUTHORITY = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):)?//([^/?#\\]*)")
 _HOST_AND_PORT = re.compile(r"(.*?)(?::0*([0-9]*))?", re.DOTALL)
 
 
 def host_of(url: str) -> str:
     """The URL's host in lower case and ASCII, with no port. '' if it has none."""
-    return _host_and_site(url)[0]
+    match = _AUTHORITY.match(url)
+    return _read_authority(match[2][-_AUTHORITY_LENGTH:])[0] if match else ""
 
 
 def site_of(url: str) -> str:
     """The host without `www.`, with its port unless that is 80 or 443."""
-    return _host_and_site(url)[1]
+    return site_and_rest(url)[0]
 
 
 def site_and_rest(url: str) -> tuple[str, str]:
@@ -24,7 +26,7 @@ def site_and_rest(url: str) -> tuple[str, str]:
     match = _AUTHORITY.match(url)
     if not match:
         return "", url
-    return _read_authority(match[2][-2 * HOST_LENGTH :])[1], url[match.end() :]
+    return _read_authority(match[2][-_AUTHORITY_LENGTH:])[1], url[match.end() :]
 
 
 def origin_of(url: str) -> str:
@@ -36,11 +38,6 @@ def origin_of(url: str) -> str:
 def bare_host(typed: str) -> str:
     """The host that a person means by a name or a URL, as filters and counts know it: without `www.`."""
     return host_of(typed if "//" in typed else f"//{typed}").removeprefix("www.")
-
-
-def _host_and_site(url: str) -> tuple[str, str]:
-    match = _AUTHORITY.match(url)
-    return _read_authority(match[2][-2 * HOST_LENGTH :]) if match else ("", "")
 
 
 @lru_cache(maxsize=8192)

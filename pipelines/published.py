@@ -1,7 +1,6 @@
 """When a post was published: a moment, or just a day where its page gives no more."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from email.utils import parsedate_to_datetime
 
@@ -10,6 +9,8 @@ Published = datetime | date  # A datetime is a date too, so test for `datetime`.
 FIRST_YEAR = 1990
 _CLOCK_SKEW = timedelta(minutes=15)
 _EARLIEST_ZONE = timezone(timedelta(hours=14))
+_UTC_ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
+_ORIGIN = _UTC_ORIGIN.replace(tzinfo=None)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[T ]*(\d{1,2})(:.+))?")
 _COMPACT_DAY = re.compile(r"\d{8}")
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?")  # Seconds or milliseconds.
@@ -17,12 +18,12 @@ _EPOCH = re.compile(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?")  # Seconds or millisecond
 
 def parse_published(value: object) -> Published | None:
     """The time in a field: an object, ISO 8601, RFC 2822 or a Unix time. None if it holds none."""
-    if isinstance(value, list | tuple) and value:  # As an item loader gives it.
+    if isinstance(value, (list, tuple)) and value:  # As an item loader gives it.
         value = value[0]
     if value is None or isinstance(value, date):
         return value
     text = str(value).strip()
-    with suppress(ValueError, OverflowError):
+    try:
         if text[10:11] == "T" and text[4] == "-":  # The usual case.
             return datetime.fromisoformat(text)
         if epoch := _EPOCH.fullmatch(text):
@@ -37,7 +38,8 @@ def parse_published(value: object) -> Published | None:
                 day, time.fromisoformat(written[4].zfill(2) + written[5].replace(" ", ""))
             )
         return parsedate_to_datetime(text)
-    return None
+    except (ValueError, OverflowError):
+        return None
 
 
 def is_plausible(published: Published, now: datetime) -> bool:
@@ -57,7 +59,8 @@ def published_moment(published: Published, zone: tzinfo = UTC) -> datetime:
 def published_text(published: Published) -> str:
     """`2024-05-01T10:00:00Z` or `2024-05-01`, as it is stored and exported."""
     if isinstance(published, datetime):
-        return published_moment(published).astimezone(UTC).isoformat()[:19] + "Z"
+        # A time with no zone prints twice as fast.
+        return (_ORIGIN + (published_moment(published) - _UTC_ORIGIN)).isoformat()[:19] + "Z"
     return published.isoformat()
 
 

@@ -19,7 +19,6 @@ PAGE, FILE, ITEM = "page", "file", "item"
 
 MAX_LENGTH = 1_000_000  # Of URL and author together. Neither is clipped, and a row must fit in one packet.
 _MAX_DEPTH = 30  # MariaDB's JSON functions stop at 32 levels.
-_OWN_FIELDS = frozenset(("title", "author", "url", "is_archive"))
 _KEYED_VARIANT = re.compile(r"([0-7][0-9a-f]{15}):[0-9a-f]{16}")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -94,36 +93,19 @@ class Record(NamedTuple):
         return json.loads(self.extra_json) if self.extra_json else {}
 
     @classmethod
-    def from_item(
-        cls,
-        item: Mapping[str, Any],
-        *,
-        crawled_at: datetime | None = None,
-        is_valid: bool = True,
-        checked_at: datetime | None = None,
-        **more: Any,
-    ) -> "Record | None":
+    def from_item(cls, item: Mapping[str, Any], **more: Any) -> "Record | None":
         """Like `create`. `username` stands in for a missing `author`; other fields go into `extra`."""
-        extra = {name: item[name] for name in item if name not in _OWN_FIELDS}
-        author = item.get("author")
+        extra = dict(item)
+        title, author, url = extra.pop("title", None), extra.pop("author", None), extra.pop("url", None)
         if "username" in extra and not clean_author(author):
             author = extra.pop("username")
         if isinstance(item, PageItem):
-            extra.pop("published_at", None)  # Other items keep it there too, as their spider wrote it.
-            more.update(vars(item), source=PAGE)
-        if item.get("is_archive"):
+            more.update(vars(item), source=PAGE, published_at=extra.pop("published_at", None))
+        elif "published_at" in extra:  # Other items keep it in `extra` too, as their spider wrote it.
+            more["published_at"] = extra["published_at"]
+        if extra.pop("is_archive", False):
             more["is_archive"] = True
-        return cls.create(
-            item.get("title"),
-            author,
-            item.get("url"),
-            extra,
-            crawled_at=crawled_at,
-            is_valid=is_valid,
-            checked_at=checked_at,
-            published_at=item.get("published_at"),
-            **more,
-        )
+        return cls.create(title, author, url, extra, **more)
 
     @classmethod
     def create(

@@ -13,7 +13,6 @@ from datetime import UTC, datetime
 
 from shardcrawl.pipelines.store.catalog import Catalog
 from shardcrawl.pipelines.store.database import from_sql_time, to_sql_time
-from shardcrawl.pipelines.store.details import microseconds
 from shardcrawl.pipelines.store.rows import Change
 
 Entry = tuple[str, int, int, str, str]  # A change's kind, row id, post id, old state and new state.
@@ -46,16 +45,6 @@ def read(catalog: Catalog, after: int, limit: int) -> list[Change]:
     sql = f"SELECT {_COLUMNS} FROM store_changes WHERE number > ? ORDER BY number LIMIT ?"
     rows = catalog.primary.query(sql, [after, limit])
     return [Change._make((*row[:-1], from_sql_time(row[-1]))) for row in rows]
-
-
-def checksums(catalog: Catalog, number: int) -> dict[int, str]:
-    """For this entry and the last one, what tells each from one that got its number after a restore."""
-    if not catalog.has_posts:
-        return {}
-    select = "SELECT number, changed_at FROM store_changes"
-    last = f"SELECT * FROM ({select} ORDER BY number DESC LIMIT 1) AS newest"
-    rows = catalog.primary.query(f"{last} UNION ALL {select} WHERE number = ?", [number])
-    return {found: f"{microseconds(from_sql_time(moment)):x}" for found, moment in rows}
 
 
 def states_at(catalog: Catalog, number: int, ids: Iterable[int]) -> dict[int, str]:

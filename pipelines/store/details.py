@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from shardcrawl.pipelines.errors import FormatError
@@ -17,7 +18,6 @@ _COLUMNS = (
     "denied_link, erased_site"
 )
 _NAMES = _COLUMNS.split(", ")
-_USUAL_COLUMNS = 5  # For most new rows, the others hold their defaults.
 
 
 @dataclass(slots=True)
@@ -58,14 +58,14 @@ class Details:
     def to_sql(self) -> tuple[Any, ...]:
         """The columns, as far as they differ from their defaults."""
         published = self.published_at and published_text(self.published_at)
-        usual = (self.id, self.source, self.fetched_us, published, int(self.is_archive))
+        usual = (self.id, self.source, self.fetched_us, published)
         # `post_id` is NULL for an ordinary post of one row, so its index leads straight to all other rows.
         is_ordinary = self.post_id == self.id and self.state == CURRENT and not self.variant
         if is_ordinary and not (self.fetched_url or self.mended_url or self.denied_link):
-            return usual
+            return (*usual, 1) if self.is_archive else usual
         texts = (self.variant or None, self.fetched_url or None, self.mended_url or None)
         post_id = None if is_ordinary else self.post_id
-        return (*usual, post_id, self.state, *texts, self.denied_link, self.erased_site)
+        return (*usual, int(self.is_archive), post_id, self.state, *texts, self.denied_link, self.erased_site)
 
     @property
     def leads(self) -> bool:
@@ -111,11 +111,9 @@ def applied(row: Row, details: Details) -> Row:
 
 
 def insert(database: Database, new: Iterable[Details]) -> None:
-    rows = [details.to_sql() for details in new]
-    for count in (_USUAL_COLUMNS, len(_NAMES)):
-        if fitting := [row for row in rows if len(row) == count]:
-            sql = f"INSERT INTO store_details ({', '.join(_NAMES[:count])}) VALUES ({placeholders(count)})"
-            database.executemany(sql, fitting)
+    for count, rows in groupby(sorted(map(Details.to_sql, new), key=len), key=len):
+        sql = f"INSERT INTO store_details ({', '.join(_NAMES[:count])}) VALUES ({placeholders(count)})"
+        database.executemany(sql, rows)
 
 
 def replace(database: Database, changed: list[Details]) -> None:

@@ -30,7 +30,11 @@ from shardcrawl.pipelines.store.schema import POSTS_VERSION
 logger = logging.getLogger(__name__)
 
 _MERGED = "merged.filter"
-_SHARDS_TO_MERGE = 4  # A merge writes the whole file anew, so it waits for this many new shards.
+# Each unmerged filter costs every item a search, but a merge writes the whole file anew. So it waits for some
+# new shards, or until they hold a sixteenth of all the filters' bytes and enough to matter.
+_SHARDS_TO_MERGE = 4
+_SHARE_TO_MERGE = 1 / 16
+_BYTES_TO_MERGE = 2**20
 _MOST_OPEN = 200  # Each mapped file takes a descriptor.
 _RETRY_SECONDS = 5
 _DIGEST_BYTES = 16
@@ -99,7 +103,7 @@ class FilterCache:
     def _load(self, has_lock: bool) -> None:
         shards = {shard.number: shard for shard in self._catalog.shards if shard.state == SEALED}
         parts = self._parts(shards)
-        while has_lock and len(self._singles) >= _SHARDS_TO_MERGE:
+        while has_lock and self._is_merge_due(parts):
             before = self._merged
             self._write(_MERGED, _merged_file(parts, shards))
             parts = self._parts(shards)
@@ -113,8 +117,13 @@ class FilterCache:
         self._retry_at = float("inf")
         if has_lock:
             self._remove_files_but({_MERGED, *self._singles, *map(_file_name, old)})
-        elif len(self._singles) >= _SHARDS_TO_MERGE:  # Another process is merging them.
+        elif self._is_merge_due(parts):  # Another process is merging them.
             self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+    def _is_merge_due(self, parts: list[Filter]) -> bool:
+        waiting = sum(map(len, self._singles.values()))
+        enough = max(_BYTES_TO_MERGE, _SHARE_TO_MERGE * sum(part.size for part in parts))
+        return len(self._singles) >= _SHARDS_TO_MERGE or (len(parts) > 1 and waiting >= enough)
 
     def _parts(self, shards: dict[int, Shard]) -> list[Filter]:
         """The merged filter, if there is one, and the filters of the shards that it lacks."""

@@ -24,6 +24,7 @@ _SLICES = 256  # The values of a hash's first 8 bits.
 class Filter:
     def __init__(self, content: bytes | memoryview, shards: Sequence[int]) -> None:
         self.shards = shards
+        self.size = len(content)
         self._bits = _number_bits(shards)
         view = memoryview(content)
         directory_bytes = 8 * ((_SLICES << self._bits) + 1)

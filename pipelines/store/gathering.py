@@ -6,6 +6,7 @@ open shard and any shard sealed in between remain to be asked.
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import filterfalse
 
 from shardcrawl.pipelines.key import Key
 from shardcrawl.pipelines.published import published_moment
@@ -34,7 +35,7 @@ class Gathering:
         for record in records:
             if record.source == PAGE:
                 self._aliases.update(url_aliases(record))
-            if (alias := post_alias(record)) is not None:
+            if (record.variant or record.restored) and (alias := post_alias(record)) is not None:
                 self._aliases.add(alias)
         self._ask_sealed(sealed)
 
@@ -44,6 +45,14 @@ class Gathering:
         if known is None or known.url != record.url:
             return False
         return record.source != PAGE and not record.variant and not record.restored
+
+    def are_apart(self) -> bool:
+        """True if no two of the records that may change something share a key or a URL."""
+        if len(self._keys) < len(self._records):
+            return False
+        records = filterfalse(self.is_plain_repeat, self._records) if self._held else self._records
+        hashes = [alias for record in records for alias in url_aliases(record)]
+        return len(set(hashes)) == len(hashes)
 
     def finish(self, guess_new: bool = False) -> Posts:
         """With `guess_new`, the open shard may be left unasked for some keys. They are put in `guessed`, and

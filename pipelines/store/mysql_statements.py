@@ -42,16 +42,20 @@ def _split_insert(sql: str) -> tuple[bytes, bytes] | None:
     return (match[1].encode(), match[2].encode()) if match else None
 
 
-def bind_many(sql: str, rows: Iterable[Values], size: int) -> Iterator[bytes]:
+def bind_many(sql: str, rows: Iterable[Values], size: int) -> Iterable[bytes]:
     """A statement for each row. The rows of a plain INSERT share statements of about `size` bytes."""
     parts = _split_insert(sql)
     if parts is None:
         return (bind(sql, row) for row in rows)
     head, tail = parts
-    return (head + b",".join(run) + tail for run in runs(_value_lists(list(rows)), size))
+    lists = _value_lists(rows)
+    whole = ",".join(lists).encode()
+    if len(whole) <= size:
+        return [head + whole + tail] if lists else []
+    return (head + b",".join(run) + tail for run in runs(map(str.encode, lists), size))
 
 
-def _value_lists(rows: list[Values]) -> Iterator[bytes]:
+def _value_lists(rows: Iterable[Values]) -> list[str]:
     """`(a,b,c)` for each row. Most columns need no escaping at all, and one look at a column shows that."""
     places, columns = [], []
     for column in zip(*rows, strict=True):
@@ -59,8 +63,7 @@ def _value_lists(rows: list[Values]) -> Iterator[bytes]:
         plain_text = kinds == {str} and "'" not in (text := "".join(column)) and "\\" not in text
         places.append("'%s'" if plain_text else "%s")
         columns.append(column if plain_text or kinds == {int} else tuple(map(literal, column)))
-    template = f"({','.join(places)})"
-    return ((template % row).encode() for row in zip(*columns, strict=True))
+    return list(map(f"({','.join(places)})".__mod__, zip(*columns, strict=True)))
 
 
 def runs(parts: Iterable[bytes], size: int, count: int = 2**31) -> Iterator[list[bytes]]:

@@ -3,6 +3,7 @@
 Nothing here asks a database. The writer loads into `Posts` all that the records' keys and aliases lead to.
 """
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from shardcrawl.pipelines.key import text_hash, url_hash
@@ -26,20 +27,30 @@ def post_alias(record: Record) -> int | None:
     return None
 
 
-def url_aliases(record: Record) -> list[int]:
-    urls = [record.url, record.fetched_url]
-    if record.restored:
-        urls += record.restored.urls
-    return [url_hash(url) for url in urls if url]
+def url_aliases(record: Record) -> Iterable[int]:
+    if not (record.fetched_url or record.restored):
+        return (url_hash(record.url),) if record.url else ()
+    urls = [record.url, record.fetched_url, *(record.restored.urls if record.restored else ())]
+    return {url_hash(url) for url in urls if url}
 
 
 class Placer:
-    def __init__(self, posts: Posts) -> None:
+    def __init__(self, posts: Posts, are_apart: bool = False) -> None:
+        """`are_apart` says that no two of the records to come share a key or a URL."""
         self._posts = posts
+        self._are_apart = are_apart
         self._now_us = microseconds(datetime.now(UTC))
 
     def place(self, record: Record) -> Outcome:
         """Decide, and change `Posts` to match, so that the next record of the batch sees it."""
+        if self._are_apart and not (record.fetched_url or record.variant or record.restored):
+            posts, alias = self._posts, url_hash(record.url)
+            if record.url and record.key not in posts.by_key and alias not in posts.by_alias:
+                # The usual case: a new post that has to do with no other row, so there is nothing to decide.
+                new = self._first_details(record)
+                posts.add_unseen(record, new)
+                posts.new_aliases.append((alias, new.id))
+                return Outcome("new", new.id)
         if not record.fetched_url:
             return self._place(record)
         record, denied_link = own_page.with_hint_settled(self._posts, record)
@@ -124,11 +135,13 @@ class Placer:
             self._restore(version, record.restored)
         return Outcome("version" if earlier else "new", version.details.id)
 
+    def _first_details(self, record: Record) -> Details:
+        """Those of the next row, as the first of its post."""
+        row_id, fetched_us = self._posts.next_id, self._fetched_us(record)
+        return Details(row_id, record.source, fetched_us, record.published_at, record.is_archive, row_id)
+
     def _new_row(self, record: Record, earlier: Version | None) -> Version:
-        row_id = self._posts.next_id
-        new = Details(
-            row_id, record.source, self._fetched_us(record), record.published_at, record.is_archive, row_id
-        )
+        new = self._first_details(record)
         new.variant, new.fetched_url = record.variant, record.fetched_url
         if earlier:
             new.post_id, new.is_archive = earlier.details.post_id, earlier.details.is_archive
@@ -136,9 +149,9 @@ class Placer:
                 new.published_at = new.published_at or earlier.details.published_at
         version = self._posts.add(record, new)
         if record.url:
-            self._posts.add_alias(url_hash(record.url), row_id)
+            self._posts.add_alias(url_hash(record.url), new.id)
         if record.fetched_url:
-            self._posts.add_alias(url_hash(record.fetched_url), row_id)
+            self._posts.add_alias(url_hash(record.fetched_url), new.id)
         return version
 
     def _fetched_us(self, record: Record) -> int:

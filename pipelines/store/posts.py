@@ -118,14 +118,18 @@ class Posts:
 
     def add(self, record: Record, new: Details) -> Version:
         """A new row, with the id `next_id`."""
-        self.new_rows.append(record)
+        self.add_unseen(record, new)
         version = Version(record, new)
         self.versions[new.id] = self.by_key[record.key] = version
         self.leaders.setdefault(new.post_id, version)
+        return version
+
+    def add_unseen(self, record: Record, new: Details) -> None:
+        """Like `add`, for a row that no later record of the batch will look for."""
+        self.new_rows.append(record)
         is_plain = record.source == ITEM and new.post_id == new.id
         if not is_plain or new.published_at or new.variant or new.is_archive or record.fetched_at:
             self._new_details.append(new)
-        return version
 
     def lead(self, version: Version) -> None:
         self.leaders[version.details.post_id] = version

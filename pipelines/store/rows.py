@@ -128,6 +128,11 @@ class Activity(NamedTuple):
     duplicate: int
 
 
+def row_checksum(md5: str, crawled_at: datetime) -> str:
+    """A repeated crawl may give the same item the same id, but not at the same time."""
+    return f"{md5}{zlib.crc32(crawled_at.isoformat().encode()):08x}"
+
+
 @dataclass(frozen=True, slots=True)
 class Position:
     """A place among one store's rows and in its change log.
@@ -143,8 +148,7 @@ class Position:
 
     @classmethod
     def at(cls, store: str, row: Row) -> "Position":
-        # A repeated crawl may give the same item the same id, but not at the same time.
-        return cls(store, row.id, f"{row.md5}{zlib.crc32(row.crawled_at.isoformat().encode()):08x}")
+        return cls(store, row.id, row_checksum(row.md5, row.crawled_at))
 
     def __str__(self) -> str:
         if self.change:

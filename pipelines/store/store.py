@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import partial
@@ -10,9 +11,9 @@ from typing import Any
 from shardcrawl.pipelines.clean import clean_url
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.record import Record
-from shardcrawl.pipelines.store import changes, checks, reader, schema, upgrade
+from shardcrawl.pipelines.store import changes, checks, positions, reader, schema, upgrade
 from shardcrawl.pipelines.store.catalog import Catalog, Shard
-from shardcrawl.pipelines.store.database import Database, chunks
+from shardcrawl.pipelines.store.database import Database, MissingTableError, chunks
 from shardcrawl.pipelines.store.filter_cache import FilterCache
 from shardcrawl.pipelines.store.posts import Posts
 from shardcrawl.pipelines.store.rows import (
@@ -254,8 +255,7 @@ class Store:
     def position(self, id: int | None = None, change: int = 0) -> Position:
         """The place just after the row `id`, or after the last row, and after the change `change`."""
         item_id = self.last_id() if id is None else id
-        rows = self.catalog.read(lambda: reader.stored_rows(self.catalog, [item_id]))
-        return self._place(item_id, change, rows, changes.checksums(self.catalog, change) if change else {})
+        return self.catalog.read(lambda: positions.at(self.catalog, item_id, change))
 
     def position_of(self, row: Row) -> Position:
         """Like `position(row.id)` for a row just read, with no query."""
@@ -265,26 +265,16 @@ class Store:
         """False if the position is another store's, or a restore has taken its row or its change away."""
         return self.head_after(position)[1]
 
-    def head_after(self, earlier: Position) -> tuple[Position, bool]:
-        """A place after all that is stored, and whether the store `holds` an earlier one. Three queries."""
-        catalog = self.catalog
-        rows = catalog.read(lambda: reader.stored_rows(catalog, list({earlier.id, catalog.head.last_id})))
-        checksums = changes.checksums(catalog, earlier.change)
-        head = self._place(catalog.head.last_id, max(checksums, default=0), rows, checksums)
-        return head, self._is_held(earlier, rows, checksums)
+    def head_after(self, earlier: Position, *, just_saved: bool = False) -> tuple[Position, bool]:
+        """A place after all that is stored, and whether the store `holds` an earlier one.
 
-    def _place(self, row_id: int, change: int, rows: dict[int, Row], checksums: dict[int, str]) -> Position:
-        position = (
-            self.position_of(rows[row_id]) if row_id in rows else Position(self.catalog.identity, row_id)
-        )
-        return replace(position, change=change, change_mark=checksums.get(change, ""))
-
-    def _is_held(self, position: Position, rows: dict[int, Row], checksums: dict[int, str]) -> bool:
-        if position.id == 0 and not position.store:  # Taken before the store was made.
-            return True
-        if position.id > self.catalog.head.last_id or (position.change and position.change not in checksums):
-            return False
-        return self._place(position.id, position.change, rows, checksums) == position
+        With `just_saved`, the place need only be after this object's last batch, which spares a query.
+        """
+        catalog, last_id = self.catalog, self.writer.last_id
+        if just_saved and catalog.shards and last_id <= catalog.shards[-1].last_id:
+            with suppress(MissingTableError):  # A shard has moved since.
+                return positions.head_after(catalog, last_id, earlier)
+        return catalog.read(lambda: positions.head_after(catalog, catalog.head.last_id, earlier))
 
     def activity(self, since: datetime, step_minutes: int = 1) -> list[Activity]:
         """New and duplicate items from the minute of `since` on, oldest first. Quiet steps are left out."""

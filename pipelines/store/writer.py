@@ -14,10 +14,11 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from shardcrawl.pipelines.errors import FormatError, ShardcrawlError, UnavailableError
+from shardcrawl.pipelines.key import Key
 from shardcrawl.pipelines.record import Record
 from shardcrawl.pipelines.store import aliases, filters, schema
 from shardcrawl.pipelines.store.catalog import OPEN, SEALED, Catalog, Head
-from shardcrawl.pipelines.store.database import DatabaseError, MissingTableError, to_sql_time
+from shardcrawl.pipelines.store.database import DatabaseError, MissingTableError, placeholders, to_sql_time
 from shardcrawl.pipelines.store.filter_cache import FilterCache
 from shardcrawl.pipelines.store.gathering import Gathering
 from shardcrawl.pipelines.store.names import without_erased
@@ -29,10 +30,6 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_INSERT = (
-    "INSERT INTO {} (id, title, author, url, host, crawled_at, is_valid, checked_at, "
-    "splitmd5, md5, sha1, extra) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)"
-)
 _FILTER_RETRY_SECONDS = 5
 _NEW_IN_A_ROW = 1000
 
@@ -53,6 +50,7 @@ class _WrongGuess(Exception):
 class Writer:
     def __init__(self, catalog: Catalog, cache: FilterCache, shard_size: int) -> None:
         self.last_connection = 0  # The number of the connection that made the last commit.
+        self.last_id = 0  # The store's last id as of the last batch.
         self._catalog = catalog
         self._primary = catalog.primary
         self._cache = cache
@@ -126,7 +124,7 @@ class Writer:
             if catalog.erased_names is not erased and catalog.erased_names != erased:
                 raise _NamesChanged
             posts = gathering.finish(guess_new)
-            placer = Placer(posts)
+            placer = Placer(posts, gathering.are_apart())
             outcomes = []
             for record in records:
                 if record is None:
@@ -140,6 +138,7 @@ class Writer:
             self._write(posts)
             counts = (int(time.time()) // 60, len(posts.new_rows), len(records) - len(posts.new_rows))
             self._primary.executemany(self._count_sql, [counts])
+        self.last_id = posts.next_id - 1
         self._new_in_a_row = self._new_in_a_row + len(records) if len(posts.new_rows) == len(records) else 0
         return outcomes
 
@@ -160,13 +159,13 @@ class Writer:
     def _insert(self, records: list[Record], plan: list[tuple[int, int]]) -> None:
         """Write new rows from the next id on. The caller holds the lock."""
         head = self._catalog.head
-        now = to_sql_time(datetime.now(UTC).replace(microsecond=0))
-        limit = self._primary.max_row_bytes()
-        rows = [_values(n, record, now, limit) for n, record in enumerate(records, head.last_id + 1)]
+        columns = _columns(records, head.last_id + 1, self._primary.max_row_bytes())
+        sql = f"INSERT INTO {{}} ({', '.join(columns)}) VALUES ({placeholders(len(columns))})"
+        rows = list(zip(*columns.values(), strict=True))
         for number, last_id in plan:
             room = last_id - head.last_id
             part, rows = rows[:room], rows[room:]
-            self._primary.executemany(_INSERT.format(schema.table_name(number)), part)
+            self._primary.executemany(sql.format(schema.table_name(number)), part)
             times = {row[5] for row in part} | {moment for moment in (head.oldest, head.newest) if moment}
             head = Head(head.last_id + len(part), head.token, min(times), max(times))
             if head.last_id == last_id:
@@ -221,22 +220,21 @@ class Writer:
             logger.warning("A filter will be built later: %s", error)
 
 
-def _values(item_id: int, record: Record, now: str, limit: int) -> tuple[Any, ...]:
-    title, author, url, host, key, extra, crawled_at, is_valid, checked_at = record[:9]
-    if extra and 4 * (len(extra) + len(title) + len(author) + len(url) + len(host)) > limit:
-        extra = _fitting_extra(record, limit)
-    return (
-        item_id,
-        title,
-        author,
-        url,
-        host,
-        to_sql_time(crawled_at) if crawled_at else now,
-        int(is_valid),
-        checked_at and to_sql_time(checked_at),
-        *key,
-        extra,
-    )
+def _columns(records: list[Record], first_id: int, limit: int) -> dict[str, Sequence[Any]]:
+    """The new rows, by column. Parsing a value costs the server much, so unused columns are left out."""
+    fields = dict(zip(Record._fields, zip(*records, strict=True), strict=True))
+    now = to_sql_time(datetime.now(UTC).replace(microsecond=0))
+    columns: dict[str, Sequence[Any]] = {"id": range(first_id, first_id + len(records))}
+    columns |= {name: fields[name] for name in ("title", "author", "url", "host")}
+    columns["crawled_at"] = [to_sql_time(moment) if moment else now for moment in fields["crawled_at"]]
+    columns |= zip(Key._fields, zip(*fields["key"], strict=True), strict=True)
+    if not all(fields["is_valid"]):
+        columns["is_valid"] = list(map(int, fields["is_valid"]))
+    if any(fields["checked_at"]):
+        columns["checked_at"] = [moment and to_sql_time(moment) for moment in fields["checked_at"]]
+    if any(fields["extra_json"]):
+        columns["extra"] = [_fitting_extra(record, limit) for record in records]
+    return columns
 
 
 def _weight(text: str) -> int:
@@ -245,8 +243,10 @@ def _weight(text: str) -> int:
 
 def _fitting_extra(record: Record, limit: int) -> str | None:
     """`extra` without its largest fields, if the server could not take the row with them."""
-    room = limit - _weight(record.title + record.author + record.url + record.host)
-    extra, text, omitted = record.extra, record.extra_json or "", []
+    text, others = record.extra_json, record.title + record.author + record.url + record.host
+    if not text or 4 * (len(text) + len(others)) <= limit:
+        return text
+    room, extra, omitted = limit - _weight(others), record.extra, []
     largest_last = sorted(extra, key=lambda name: len(json.dumps(extra[name])))
     while _weight(text) > room and largest_last:
         omitted.append(largest_last.pop()[:100])

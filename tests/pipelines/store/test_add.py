@@ -220,6 +220,20 @@ def test_a_small_batch_takes_three_round_trips(open_at, mysql_url):
     connection._execute_command = lambda *command: trips.append(send(*command))
     store.add(posts(2001, 2050))
     assert len(trips) == 3
+    before = store.head()
+    store.add(posts(2051, 2060))
+    trips.clear()
+    after, is_held = store.head_after(before, just_saved=True)
+    assert len(trips) == 1 and is_held and after == store.head()
+
+
+def test_the_place_after_a_batch_is_found_in_a_new_shard_too(store):
+    position = store.head()
+    for batch in (posts(1, 3), posts(4, 10), posts(11, 12), [post(1)], posts(13, 45)):
+        store.add(batch)
+        store.hide([store.writer.last_id])
+        position, is_held = store.head_after(position, just_saved=True)
+        assert is_held and position == store.head() and position.mark and position.change_mark
 
 
 def test_a_long_run_of_new_items_spares_the_lookup_and_lets_no_repeat_in(connect, monkeypatch):

@@ -57,6 +57,15 @@ def test_a_machines_writers_map_one_file_however_many_shards_there_are(open_at, 
     assert Path("/proc/self/maps").read_text().count(f"{cached(tmp_path)[-1]}\n") == 2
 
 
+def test_a_shard_that_is_a_large_share_of_the_store_is_merged_at_once(open_at, tmp_path, monkeypatch):
+    monkeypatch.setattr(filter_cache, "_BYTES_TO_MERGE", 0)
+    store = open_at("")
+    for end in (15, 25, 35):
+        store.add(posts(1, end))
+        assert store.add(posts(1, end)) == [None] * end
+        assert len(cached(tmp_path)) == 1
+
+
 def test_a_process_that_froze_while_it_merged_holds_up_no_other(open_at, tmp_path, monkeypatch):
     monkeypatch.setattr(filter_cache, "_RETRY_SECONDS", 0)
     store = open_at("")

@@ -180,6 +180,14 @@ def test_stories(connect, batch):
     assert verify(store).problems == []
 
 
+def test_an_edit_finds_its_post_in_a_batch_of_strangers(store):
+    store.add([page("Tides", "/1"), post(1)])
+    outcomes = store.save([page("Dunes", "/2"), page("Tides, revised", "/1"), post(2), page("Tides", "/3")])
+    assert [outcome.kind for outcome in outcomes] == ["new", "version", "new", "sighting"]
+    assert store.save([page("Dunes, revised", "/2")])[0].kind == "version"
+    assert verify(store).problems == []
+
+
 def _on(tag, url):
     return re.sub(r"//(www\.)?", rf"//\g<1>{tag}.", url)
 
