@@ -11,9 +11,10 @@ local spider, has_room, replies = load_spider(args.spider), begin_writes(), {}
 
 for i, batch in ipairs(args.batches) do
   local added = batch.receipt and read_note(batch.receipt)
-  if not added then
-    local since_s = batch.joins_s and runs.joined_start(spider, batch.site, batch.joins_s) or args.since_s
-    added = runs.add(runs.enter(spider, batch.site, since_s), batch.links, has_room, 0, true)
+  if not added and batch.joins_s then
+    added = runs.add_forwarded(spider, batch.site, batch.joins_s, batch.links, has_room)
+  elseif not added then
+    added = runs.add(runs.enter(spider, batch.site, args.since_s), batch.links, has_room, 0, true)
   end
   if added and batch.receipt then
     write_note(batch.receipt, added, policy.max_lease_ms)

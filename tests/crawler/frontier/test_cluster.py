@@ -113,6 +113,15 @@ def test_a_link_joins_the_run_that_it_finds(node, clock):
     assert node.one().run == held.run
 
 
+def test_a_seen_link_to_another_partition_begins_no_run_there(node):
+    node.add(task(1))
+    lease = node.one()
+    node.frontier.add("site", "another site", [task(2, "b")])
+    generation = node.send().generation
+    reply = node.send(settled=[Ack(lease.token, [task(2, "b")])])
+    assert (reply.settled[0].added, reply.generation) == ([SEEN], generation)
+
+
 def test_a_busy_node_asks_only_the_partitions_that_it_needs(cluster, backend, node, clock, monkeypatch):
     monkeypatch.setattr(exchange, "TRUST_MS", 100)
     monkeypatch.setattr(exchange, "SATED_TRUST_MS", 1000)

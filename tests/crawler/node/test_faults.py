@@ -143,9 +143,10 @@ def test_a_node_gives_up_on_a_long_outage_and_the_same_command_resumes(cli, serv
 def test_a_full_redis_loses_no_link_and_the_crawl_goes_on_when_there_is_room(cli):
     def answer(hit):
         if hit.path == "/":
-            return listing([f"/hub/{n}" for n in range(4)])
-        if hit.path.startswith("/hub/"):
-            return listing([f"/post/{hit.path[5:]}-{n}" for n in range(500)])
+            return listing(["/hub/0"])
+        if hit.path.startswith("/hub/"):  # In a chain: hubs that share a report would all find room.
+            hub = int(hit.path[5:])
+            return listing([f"/hub/{min(hub + 1, 3)}", *(f"/post/{hub}-{n}" for n in range(500))])
         return post(hit.path[6:]) if hit.path.startswith("/post/") else None
 
     with RedisServer("--maxmemory", "32mb") as redis, redis.client() as client, Site(answer) as site:

@@ -68,13 +68,6 @@ function runs.start_of(spider, site)
   return load_run(spider, site).state.start_s or 0
 end
 
--- The start under which to queue a link from a run of another partition. It joins a run in progress, or else carries
--- its own run on. Starts only rise, so a site's crawl ends, however often each of its partitions drains meanwhile.
-function runs.joined_start(spider, site, other_start_s)
-  local state = load_run(spider, site).state
-  return state.pending > 0 and state.start_s or max(state.start_s or 0, other_start_s)
-end
-
 function runs.mark(run, fingerprint, kind)
   local state = run.state
   state.marked_s = max(now_s, state.start_s, state.marked_s)
@@ -148,6 +141,20 @@ function runs.add(run, links, has_room, staleness, fresh, redirect)
   runs.queue(run, first, staleness)
   runs.queue(run, last, staleness)
   return table.concat(added)
+end
+
+-- Like `add`, for links from a run of another partition. They join a run in progress, or else carry their own run on.
+-- Starts only rise, so a site's crawl ends, however often each of its partitions drains meanwhile.
+function runs.add_forwarded(spider, site, other_start_s, links, has_room)
+  local state = load_run(spider, site).state
+  if state.pending > 0 then
+    return runs.add(runs.enter(spider, site), links, has_room, 0, true)
+  end
+  -- A run's start empties every node's cache of marks, so links that are all seen, as a blogroll's are, begin none.
+  -- A try with no room tells whether they are.
+  local start_s = max(state.start_s or 0, other_start_s)
+  return runs.add({spider = spider, state = {start_s = start_s}}, links, false, 0, true)
+    or runs.add(runs.enter(spider, site, start_s), links, has_room, 0, true)
 end
 
 function runs.count_page(run, items)
