@@ -118,7 +118,7 @@ def _heed_redirect(page: Page, document: Document, reply: Reply) -> list[str]:
     if page.redirect:
         target = links.resolve_one(page.redirect, document.base, reply.encoding)
         page.redirect = None if target == reply.request.url else target
-    elif content.rstrip("; ") in ("0", "1") and not (page.authors or document.tree.tags("a")):
+    elif content.rstrip("; ") in ("0", "1") and not (page.authors or document.anchors):
         page.redirect = reply.request.url  # It has set a cookie, and comes back with it.
     if page.redirect:
         page.kind, page.why = PageKind.OTHER, "it redirects"

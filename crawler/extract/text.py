@@ -4,13 +4,14 @@ import html
 import re
 from functools import lru_cache
 
-# A quick sign of a date: 2024-05-17, 17.05.24, May 17, 2024, 5月17日, 3 days ago, 昨天 10:00.
+# A quick sign of a date: 2024-05-17, 17.05.24, May 17, 2024, 5月17日, 3 days ago, 昨天 10:00. The search stops
+# at each character of the first set, so a word is matched from one of its rarer letters.
 DATE = re.compile(
-    r"[\d昨前今刚半aYyGgHhT](?:(?<=\d)(?:\d\d\d ?[-/.年년] ?\d|[-/.] ?\d\d?[-/.] ?\d\d|月\d|\d-\d\d \d"
+    r"[\d昨前今刚半YyGguT](?:(?<=\d)(?:\d\d\d ?[-/.年년] ?\d|[-/.] ?\d\d?[-/.] ?\d\d|月\d|\d-\d\d \d"
     r"|\d?:\d\d"
     r"|(?:\D{1,16}|\D{0,3} )(?:19|20)\d\d\b| ?个?(?:天|小时|小時|分钟|分鐘|秒)前| (?:Stunde|Minute|Tag"
     r"|heure|jour|hora|día))"
-    r"|(?<=[昨前今])天|(?<=刚)刚|(?<=半)小时前|(?<= a)go\b|(?<=[YyGg])ester[dn]|(?<=[Hh])eute\b|(?<=T)oday\b)"
+    r"|(?<=[昨前今])天|(?<=刚)刚|(?<=半)小时前|(?<= ag)o\b|(?<=[YyGg])ester[dn]|(?<=[Hh]eu)te\b|(?<=T)oday\b)"
 )
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\uf8ff]"

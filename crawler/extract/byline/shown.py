@@ -51,12 +51,10 @@ _PATTERNS = {name: re.compile(text, re.IGNORECASE) for name, text in (_WORDINGS 
 _MAY_BE_WORDED = re.compile(r"[:：]|\b(?:by|von|p[ao]r|door|d[ai]|a[vf]|przez|text|aut\w+|berichte\w)\b")
 _MAY_BE_WORDED_FAR = re.compile(r"\b(?:[Bb]y|[Vv]on|[Pp][ao]r|[Aa]ut(?:h?or|eur)\w*|Text)\b")
 _MAY_BE_CHINESE = re.compile(rf"{REPORTER}|[作撰执主采文发發楼博贴（(]|^posted")
-_MARKED = {
-    b"uth": "[class*=auth i],[itemprop~=author],a:is([rel~=author],[href*='/author'])",
-    b"utor": "[class*=autor i]",
-    b"yline": "[class*=yline]",
-}
-_MARKED_IN_FORUM = _MARKED | {b"user": "[class*=user i]", b"post": ".postleft,.poster"}
+_MARKED = (
+    "[class*=auth i],[class*=autor i],[class*=yline],[itemprop~=author],a:is([rel~=author],[href*='/author'])"
+)
+_MARKED_IN_FORUM = f"{_MARKED},[class*=user i],.postleft,.poster"
 _TOOK_PICTURE = re.compile(r"[\s/／]*[摄攝](?!影[报報])")
 _FIELD_EDGE = re.compile(r"\s[-–—/]\s|\s?[|·•]\s?")
 
@@ -90,7 +88,7 @@ def far_mentions(document: Document, places: Places, opening: list[Line], chines
     """Those in elements for an author anywhere, and signatures below the text."""
     done = {line.number for line in opening}
     first_line = places.headline.number - 12 if places.headline else 0
-    nodes = document.select(_MARKED_IN_FORUM if document.is_forum else _MARKED)[:30]
+    nodes = document.tree.css(_MARKED_IN_FORUM if document.is_forum else _MARKED)[:30]
     marked = (piece for node in nodes for piece in places.outline.pieces_from(node, 3))
     standing: dict[Piece, list[Mention]] = {}
     for piece in marked:
@@ -112,7 +110,7 @@ def far_mentions(document: Document, places: Places, opening: list[Line], chines
 def _may_hold_name(piece: Piece) -> bool:
     """A quick test, which spares most phrases the search for names."""
     text = piece.text
-    if not 1 < len(text) <= MAX_NAME_CHARS:
+    if not 1 < len(text) <= MAX_NAME_CHARS or piece.node.tag == "code":
         return False
     return text.count(" ") < 2 or has_cjk(text) or sum(map(str.istitle, text.split())) > 1 or text.isupper()
 

@@ -44,12 +44,7 @@ _IN_SCRIPT = re.compile(
     rb"([\dA-Z][\w :.,+/-]{7,34})"
 )
 _MACHINE_READ = ("datetime", "content", "title", "data-time", "data-timestamp", "data-date")
-_DATED_ELEMENTS = {
-    b"datetime": "[datetime]",
-    b"datePublished": "[itemprop~=datePublished]",
-    b"<abbr": "abbr[title]",
-    b"data-time": "[data-time],[data-timestamp]",
-}
+_DATED_ELEMENTS = "[datetime],[itemprop~=datePublished],abbr[title],[data-time],[data-timestamp]"
 _AGREEING = scale("other mentions of its day", 1, 2, 4)
 _EARLIER = scale("dates shown before it", 1, 2, 4)
 _LINE_LENGTH = scale("length of its line", 25, 50, 100, 200)
@@ -199,7 +194,7 @@ def _in_scripts(document: Document, clock: Clock) -> Iterator[Mention]:
 def _in_elements(document: Document, places: Places, clock: Clock) -> Iterator[Mention]:
     """Times in attributes, as in <time datetime="…">. The text may be relative, or lack the year."""
     first_line = places.headline.number - 8 if places.headline else 0
-    for node in document.select(_DATED_ELEMENTS)[:20]:
+    for node in document.tree.css(_DATED_ELEMENTS)[:20]:
         pieces = places.outline.pieces_from(node, 1) or places.outline.pieces[-1:]
         if pieces and pieces[0].line >= first_line and (value := _in_attributes(node.attributes, clock)):
             line = places.outline.lines[pieces[0].line]

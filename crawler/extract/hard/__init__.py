@@ -24,7 +24,7 @@ def look_behind(page: Page, document: Document, html: str, clock: Clock, *, draw
         return []
     is_shell = not drawn and shells.is_shell(document, visible)
     # The state of a page that is full of links only repeats them.
-    is_full = visible is None and len(document.tree.tags("a")) > _MANY_LINKS
+    is_full = visible is None and len(document.anchors) > _MANY_LINKS
     embedded = state.State() if drawn or is_full else state.read(document, html, clock)
     if visible and embedded.post and _is_own(embedded.post, page, visible, is_shell=is_shell):
         page.kind, page.why, page.sure = PageKind.POST, "its embedded state holds a post", True

@@ -59,7 +59,7 @@ _MAX_NODES = 400
 
 def longer_list(document: Document, html: str) -> str:
     """Why a listing may go on past what its links lead to, or ''."""
-    anchors = document.tree.tags("a")
+    anchors = document.anchors
     if any("next" in words for words, _, _ in document.relations) or any(map(_turns_page, anchors)):
         return ""
     controls = _controls(document, html, anchors)

@@ -53,9 +53,7 @@ def first_page(url: str, title: str, document: Document) -> str | None:
     # "(2)" may also count the parts of a series. Those have no page without a number.
     if numbered and numbered["bare"] == str(place.number):
         is_file = not place.first_url.endswith("/") and "." in place.first_url.rpartition("/")[2]
-        links = (
-            canonical(anchor.attrs.get("href") or "", document.base) for anchor in document.tree.tags("a")
-        )
+        links = (canonical(anchor.attrs.get("href") or "", document.base) for anchor in document.anchors)
         has_own_id = re.search(r"\d\.\w+$", place.first_url)
         if is_file and (has_own_id or place.first_url in links):
             return place.first_url
@@ -111,7 +109,7 @@ def _pager(document: Document) -> list[str]:
     """The targets of the links that are labelled as pages."""
     hrefs = (
         anchor.attrs.get("href") or ""
-        for anchor in document.tree.tags("a")
+        for anchor in document.anchors
         if _PAGER_LABEL.fullmatch(tidy(anchor.text()[:100]))
     )
     return [url for href in hrefs if (url := canonical(href, document.base))]

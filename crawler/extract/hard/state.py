@@ -168,7 +168,7 @@ def _links(posts: list[Fields], document: Document) -> list[str]:
         slug for fields in posts if not _address(fields, _ADDRESSES) and (slug := _text(fields, ("slug",)))
     ]
     known = {slug.strip("/") for slug in slugs}
-    for anchor in document.tree.tags("a") if slugs else ():
+    for anchor in document.anchors if slugs else ():
         href = anchor.attrs.get("href") or ""
         folder, _, name = href.rstrip("/").rpartition("/")
         if unquote(name) in known:

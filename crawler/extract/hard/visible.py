@@ -51,6 +51,8 @@ def visible_text(document: Document) -> Visible | None:
         tag = node.tag
         if tag in ("-text", "a"):
             text = node.text()[: 10 * MAX_WIDTH].strip()
+            if not text and tag != "a":
+                continue
             (links if tag == "a" else parts).append(text)
             size += width(tidy(text))
             if size > MAX_WIDTH:

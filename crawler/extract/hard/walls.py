@@ -90,7 +90,7 @@ def notice_digest(page: Page, document: Document, visible: Visible, clock: Clock
         return None
     # The pages of a calendar differ only in their links. A wall's may carry the way back.
     own_name = path_and_query(document.url)[0].rstrip("/").rpartition("/")[2] or "/"
-    hrefs = (anchor.attrs.get("href") or "" for anchor in document.tree.tags("a"))
+    hrefs = (anchor.attrs.get("href") or "" for anchor in document.anchors)
     others = [href for href in hrefs if own_name not in href.partition("?")[2]]
     said = "\n".join([page.title, _VARYING.sub("", visible.text), *others])
     return zlib.crc32(said.encode(errors="replace"))

@@ -99,7 +99,7 @@ def _encode_query(href: str, encoding: str) -> str:
 
 def hrefs(document: Document) -> list[str | None]:
     """The addresses of anchors, frames and image maps."""
-    found = [anchor.attrs.get("href") for anchor in document.tree.tags("a")]
+    found = [anchor.attributes.get("href") for anchor in document.anchors]
     return [*found, *document.embedded, *(scan_links(document.rest) if document.rest else ())]
 
 

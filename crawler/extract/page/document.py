@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -84,10 +83,9 @@ class Document:
                     return text
         return ""
 
-    def select(self, selectors: Mapping[bytes, str]) -> list[LexborNode]:
-        """Each selector is tried only if the markup holds its sign, which is far quicker to look for."""
-        wanted = [selector for sign, selector in selectors.items() if sign in self.html]
-        return self.tree.css(",".join(wanted)) if wanted else []
+    @cached_property
+    def anchors(self) -> list[LexborNode]:
+        return self.tree.tags("a")
 
     @cached_property
     def language(self) -> str:

@@ -130,6 +130,8 @@ def _walk(
                 if len(text) < LONG_CHARS and ("  " in text or not text.isprintable()):
                     text = " ".join(text.split())
                 row.append(Piece(text, parent, link, len(lines)))
+        elif tag == "code" and 0 < len(text := " ".join(node.text().split())) < LONG_CHARS:
+            row.append(Piece(text, node, link, len(lines)))  # Highlighters wrap each word in an element.
         elif tag == "li" and items == MAX_LIST_ITEMS:
             node = None
             continue

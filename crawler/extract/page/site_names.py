@@ -24,7 +24,7 @@ class SiteNames:
         self.are_declared = any(names)
         if not self.are_declared and SEPARATOR.search(document.title):
             # The link to the home page tells which end of <title> is the site's name.
-            home = next((link for link in document.tree.tags("a")[:8] if link.attrs.get("href") == "/"), None)
+            home = next((link for link in document.anchors[:8] if link.attrs.get("href") == "/"), None)
             names += [home.text()[:200]] if home is not None else []
         labels = bare_host(document.url).split(".")
         names += [
