@@ -10,7 +10,7 @@ from shardcrawl.crawler.extract.kind.features import has_listing_url, opens_with
 from shardcrawl.crawler.extract.model import PageKind, Published
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import Outline
-from shardcrawl.crawler.extract.page.places import Places, leads_away
+from shardcrawl.crawler.extract.page.places import LINES_AFTER, Places, is_teaser, leads_away
 from shardcrawl.crawler.extract.page.site_names import SiteNames
 from shardcrawl.crawler.extract.ranking import Model, Option, Ranking, holding, unopposed
 from shardcrawl.crawler.extract.text import has_cjk
@@ -93,7 +93,9 @@ class Questions:
     def kind(self) -> Ranking[PageKind]:
         byline, published_at = self.authors.options[0].value, self.date.options[0].value
         is_signed_article = self._is_declared_article and byline.is_shown and published_at
-        if is_signed_article and not has_listing_url(self._document):
+        # Where the metadata gives no date, the one that is shown may be a teaser's.
+        has_teasers = len(self.date.options) > 1 and any(map(is_teaser, self.places.below(LINES_AFTER)))
+        if is_signed_article and not has_teasers and not has_listing_url(self._document):
             return unopposed(_SIGNED_ARTICLE)
         # A site of one page has its post at a home page's URL.
         is_signed_note = byline.is_shown and self._document.is_small and not self._start.leads_away

@@ -10,10 +10,10 @@ from shardcrawl.crawler.extract.byline.names import LABELLED
 from shardcrawl.crawler.extract.page.document import Document
 from shardcrawl.crawler.extract.page.outline import HEADINGS, Line, Outline, href_of
 from shardcrawl.crawler.extract.page.places import Place, Places, is_teaser, role_features
-from shardcrawl.crawler.extract.page.site_names import SiteNames
+from shardcrawl.crawler.extract.page.site_names import SEPARATOR, SiteNames
 from shardcrawl.crawler.extract.ranking import Option, holding, scale
 from shardcrawl.crawler.extract.text import DATE, fold, has_cjk, tidy, width
-from shardcrawl.crawler.extract.title.declared import declared_titles, looks_like_site
+from shardcrawl.crawler.extract.title.declared import Declared, declared_titles, looks_like_site
 from shardcrawl.crawler.extract.title.shown import MAX_OF_A_KIND, heading_text, lesser_headings
 from shardcrawl.crawler.extract.urls import canonical, path_and_query
 
@@ -155,13 +155,21 @@ class _Titles:
     def add_declared(self) -> None:
         """Those that no heading shows."""
         for folded, declared in self.declared.items():
-            if folded in self._shown:
+            if folded in self._shown or self._names_series(declared):
                 continue
             features = [*(f"only in {source}" for source in declared.sources), *declared.cuts, "is not shown"]
             features += self._of_text(declared.text, folded)
             if self._is_in_heading(folded):
                 features.append("is part of a heading")
             self.options.append(Option(declared.text, Headline(None, declared.text in self._sites), features))
+
+    def _names_series(self, declared: Declared) -> bool:
+        """Whether <title> says "Diary" where the <h1> says "Diary – May". It would make one post of many."""
+        text = declared.text
+        return declared.sources == ["<title>"] and any(
+            each.text.startswith(text) and SEPARATOR.match(each.text, len(text)) and each.value.is_likely
+            for each in self.options
+        )
 
     def _of_text(self, text: str, folded: str) -> list[str]:
         facts = {

@@ -91,3 +91,13 @@ def test_a_listing_is_followed_and_not_stored(path, head, body):
 def test_pages_that_are_not_stored(kind, path, html):
     page = page_at(path, html)
     assert (page.kind, page.items) == (kind, []), page.why
+
+
+def test_a_listing_that_calls_itself_an_article_does_not_borrow_a_teasers_byline_and_date():
+    head = f'{META}<meta property="og:type" content="article"><meta property="og:title" content="Tides">'
+    teasers = "".join(
+        f'<div><h2><a href="/p/{n}">Post {n} of the sea</a></h2><p>By Ann Lee</p><time>May {n}, 2024</time>'
+        "<p>The water came.</p></div>"
+        for n in range(1, 10)
+    )
+    assert page_at("/tides/", f"{head}<h1>Tides</h1>{teasers}").items == []

@@ -154,3 +154,9 @@ def test_candidates_say_why_the_first_won():
     reasons = {each.text: each.reasons for each in reversed(found.title_candidates)}
     assert "matches <title>" in reasons["Tides"]
     assert any("the site" in reason for reason in reasons["Notes"])
+
+
+def test_the_name_of_a_series_does_not_displace_the_headline_that_goes_on():
+    headline = "Diary – What the sea left behind in May"
+    html = f"<title>Diary — Shore Notes documentation</title><h1>{headline}</h1>{'<br>' * 500}"
+    assert extract(html, "https://example.org/diary").title == headline
