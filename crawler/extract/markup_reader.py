@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shardcrawl.crawler.extract import links
 from shardcrawl.crawler.extract.article import Extraction, examine
-from shardcrawl.crawler.extract.date.written import Clock
+from shardcrawl.crawler.extract.date.written import Clock, day_of
 from shardcrawl.crawler.extract.directives import directives
 from shardcrawl.crawler.extract.hard import apis, look_behind, paged
 from shardcrawl.crawler.extract.hard.redirects import PROMPT_SECONDS
@@ -135,12 +135,13 @@ def _own_item(page: Page, document: Document, found: Extraction, reply: Reply) -
         page.kind, page.why = PageKind.POST, "a feed lists it"
         if hint.authors:
             page.scripted = ""  # The feed says all that a browser would.
-    return Item(
-        hint.title if hint.title and not has_title else item.title,
-        item.authors or list(hint.authors),
-        item.url,
-        item.published_at or hint.published_at,
-    )
+    published_at = item.published_at
+    if hint.published_at and published_at in (None, day_of(hint.published_at)):
+        published_at = (
+            hint.published_at
+        )  # A feed gives the hour and the zone where a page shows only the day.
+    title = hint.title if hint.title and not has_title else item.title
+    return Item(title, item.authors or list(hint.authors), item.url, published_at)
 
 
 def _own_url(document: Document, reply: Reply) -> str:

@@ -4,8 +4,8 @@ import html
 import re
 from functools import lru_cache
 
-# A quick sign of a date: 2024-05-17, 17.05.24, May 17, 2024, 5月17日, 3 days ago, 昨天 10:00. The search stops
-# at each character of the first set, so a word is matched from one of its rarer letters.
+# A quick sign of a date: 2024-05-17, 17.05.24, May 17, 2024, 5月17日, 3 days ago, 昨天 10:00.
+# The search stops at each character of the first set, so a word is matched from one of its rarer letters.
 DATE = re.compile(
     r"[\d昨前今刚半YyGguT](?:(?<=\d)(?:\d\d\d ?[-/.年년] ?\d|[-/.] ?\d\d?[-/.] ?\d\d|月\d|\d-\d\d \d"
     r"|\d?:\d\d"

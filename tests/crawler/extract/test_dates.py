@@ -127,3 +127,8 @@ def test_another_time_is_not_the_published_one(page):
 def test_a_relative_time_needs_the_time_of_the_fetch():
     assert published("<p>3 hours ago</p>", now=None) is None
     assert published("<p>3 hours ago</p>") == "2024-05-03T01:00:00+00:00"
+
+
+@pytest.mark.parametrize("attribute", ["datetime", "dateTime", "DATETIME"])
+def test_an_attribute_is_read_in_any_case(attribute):
+    assert published(f'<time {attribute}="2024-05-01T10:00:00Z">Wed</time>') == "2024-05-01T10:00:00+00:00"

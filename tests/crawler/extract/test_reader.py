@@ -1,6 +1,7 @@
 import gzip
 import json
 import tracemalloc
+from datetime import datetime
 
 import pytest
 
@@ -232,6 +233,20 @@ def test_a_hint_only_fills_in():
     assert page_of('<title>Example.org</title><div id="app"></div>', hint=hint).items == [hint]
     assert page_of("<h1>Page not found</h1>", hint=hint).items == []
     assert page_of("<h1>Sea</h1>", url="https://example.org/tags/sea/", hint=hint).items == []
+
+
+@pytest.mark.parametrize(
+    ("shown", "stored"),
+    [
+        ("May 1, 2024", "2024-05-01T23:30:00-04:00"),
+        ("April 2, 2024", "2024-04-02"),
+        ("2024-05-01T08:00:00Z", "2024-05-01T08:00:00+00:00"),
+    ],
+)
+def test_a_feed_gives_the_hour_of_the_day_that_a_page_shows(shown, stored):
+    hint = Item("Tides", [], URL, datetime.fromisoformat("2024-05-01T23:30:00-04:00"))
+    page = page_of(POST.replace("</h1>", f"</h1><p>Published {shown}</p>"), hint=hint)
+    assert page.items[0].published_at.isoformat() == stored
 
 
 @pytest.mark.parametrize("body", [b"%PDF-1.7 <h1>x</h1>", b"\x89PNG\r\n", b"just words", b""])
