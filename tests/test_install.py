@@ -52,7 +52,10 @@ def install(source, copy, target):
         package = list(copy.glob("dist/*.whl"))
         with zipfile.ZipFile(package[0]) as wheel:
             tops = {name.partition("/")[0] for name in wheel.namelist() if ".dist-info/" not in name}
+            packed = {name.removeprefix("shardcrawl/") for name in wheel.namelist()}
         assert tops == {"shardcrawl", "shardcrawl.pth"}
+        files = [path for top in ("crawler", "pipelines", "settings") for path in (copy / top).rglob("*.*")]
+        assert {str(path.relative_to(copy)) for path in files if path.suffix != ".pyc"} - packed == set()
     elif source == "git":
         run("git", "init")
         run("git", "add", ".")
