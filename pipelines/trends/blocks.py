@@ -10,6 +10,9 @@ import struct
 import zlib
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shardcrawl.pipelines.trends.windows import DAWN, DAY
 
 Counts = dict[bytes, int]  # By value in UTF-8 in the sheet of all time, and by `name_of` it in the others.
@@ -72,8 +75,16 @@ def pack(counts: Counts) -> bytes:
     return packer.compress(numbers + _SEPARATOR.join(keys)) + packer.flush()
 
 
-def unpack(block: bytes) -> Counts:
+def columns(block: bytes) -> tuple[list[bytes], NDArray[np.uint32]]:
+    """The keys of a block, and their counts."""
     data = zlib.decompress(block)
     size = int.from_bytes(data[:4], "little")
     keys = data[4 + 4 * size :].split(_SEPARATOR)
-    return dict(zip(keys, struct.unpack_from(f"<{size}I", data, 4), strict=True))
+    if len(keys) != size:
+        raise ValueError("The keys do not match the counts.")
+    return keys, np.frombuffer(data, "<u4", size, 4)
+
+
+def unpack(block: bytes) -> Counts:
+    keys, counts = columns(block)
+    return dict(zip(keys, counts.tolist(), strict=True))

@@ -1,9 +1,9 @@
 """The packed counts of `blocks.py` in their tables. Read in `state.snapshot`, change in `state.locked`."""
 
-import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from shardcrawl.pipelines.errors import FormatError
 from shardcrawl.pipelines.store import Database
@@ -19,6 +19,8 @@ from shardcrawl.pipelines.trends.blocks import (
     tier_of,
     unpack,
 )
+
+T = TypeVar("T")
 
 _BLOCK_WEIGHT = 4000  # On average. Larger blocks compress better, but a change rewrites a whole one.
 _KEY_WEIGHT = 8
@@ -61,7 +63,6 @@ class Sheets:
     def __init__(self, database: Database, kind: int, hours: Iterable[int]) -> None:
         self._database, self._kind = database, int(kind)
         self._tiers: dict[int, dict[int, Tier]] = defaultdict(dict)  # By tier, then by hour.
-        self._open: dict[int, Counts] = {}  # By block id.
         sql = "SELECT hour, tier, blocks, weight FROM trend_tiers WHERE kind = ? AND hour IN ({})"
         for hour, tier, blocks, weight in database.query_in(sql, hours, [self._kind]):
             self._tiers[tier][hour] = Tier(blocks, weight)
@@ -74,71 +75,75 @@ class Sheets:
     def block_ids(self) -> list[range]:
         return [self._ids(tier, hour) for tier in self.tiers for hour in self._tiers[tier]]
 
-    def read(
-        self, tier: int, first_blocks: int | None = None, keep: bool = False
-    ) -> Iterator[tuple[int, Counts]]:
-        """Each block of a tier, or the first few of each hour, with its hour. With `keep`, they stay open."""
-        hours = {each: hour for hour in self._tiers[tier] for each in self._ids(tier, hour)[:first_blocks]}
-        return ((hours[block_id], counts) for block_id, counts in self._blocks(hours, keep))
+    def read(self, tier: int, first_blocks: int | None = None) -> Iterator[tuple[int, Counts]]:
+        """Each block of a tier, or the first few of each hour, with its hour."""
+        return self.read_with(unpack, tier, first_blocks)
 
-    def find(self, wanted: Mapping[int, Collection[bytes]], keep: bool = False) -> dict[int, Counts]:
-        """By hour, the counts of the keys wanted there. A key that has none is left out."""
+    def read_with(
+        self, opener: Callable[[bytes], T], tier: int, first_blocks: int | None = None
+    ) -> Iterator[tuple[int, T]]:
+        """The same, with each block as `opener` gives it."""
+        # The hours' blocks of one place hold much the same keys. Read together, they stay in the CPU's cache.
+        places = sorted(
+            (place, block_id, hour)
+            for hour in self._tiers[tier]
+            for place, block_id in enumerate(self._ids(tier, hour)[:first_blocks])
+        )
+        hours = {block_id: hour for _, block_id, hour in places}
+        return ((hours[block_id], block) for block_id, block in self._stored(hours, opener))
+
+    def find(self, wanted: Mapping[int, Collection[bytes]], tiers: Iterable[int] = ()) -> dict[int, Counts]:
+        """By hour, the counts of the keys wanted there, in all tiers or some. One with none is left out."""
         missing = {hour: set(keys) for hour, keys in wanted.items()}
         found: dict[int, Counts] = {hour: {} for hour in wanted}
-        for tier in self.tiers:
+        for tier in tiers or self.tiers:
             hours: dict[int, int] = {}  # By block id.
             for hour in missing.keys() & self._tiers[tier].keys():
                 hours |= dict.fromkeys(self._ids_of(missing[hour], tier, hour), hour)
-            for block_id, counts in self._blocks(hours, keep):
+            for block_id, counts in self._blocks(hours):
                 keys = missing[hours[block_id]]
                 here = counts.keys() & keys
                 found[hours[block_id]].update({key: counts[key] for key in here})
                 keys -= here
         return found
 
-    def keys_named(self, hour: int, names: Iterable[bytes]) -> dict[bytes, bytes]:
-        """The keys with these names."""
+    def named(self, hour: int, names: Iterable[bytes]) -> dict[bytes, tuple[bytes, int]]:
+        """The key and the count that each of these names stands for."""
         missing = set(names)
-        found: dict[bytes, bytes] = {}
+        found: dict[bytes, tuple[bytes, int]] = {}
         for tier in self.tiers:
             for _, counts in self._blocks(self._ids_of(missing, tier, hour)):
-                found |= {name: key for key in counts if (name := name_of(key)) in missing}
+                found |= {name: (key, counts[key]) for key in counts if (name := name_of(key)) in missing}
             missing -= found.keys()
         return found
 
     def _ids(self, tier: int, hour: int) -> range:
-        first = first_id(self._kind, tier, hour)
-        return range(first, first + self._tiers[tier].get(hour, Tier(0, 0)).blocks)
+        first, tiers = first_id(self._kind, tier, hour), self._tiers[tier]
+        return range(first, first + tiers[hour].blocks if hour in tiers else first)
 
-    def _ids_of(self, keys: Collection[bytes], tier: int, hour: int) -> Iterable[int]:
+    def _ids_of(self, keys: Collection[bytes], tier: int, hour: int) -> Collection[int]:
         """The blocks where these keys can be. Many keys are in nearly all, which spares working it out."""
         ids = self._ids(tier, hour)
         if len(keys) >= 3 * len(ids):
             return ids
         return {ids[place_of(code_of(key), len(ids))] for key in keys}
 
-    def _blocks(self, ids: Iterable[int], keep: bool = False) -> Iterator[tuple[int, Counts]]:
-        for some in chunks(sorted(ids), _BLOCKS_A_QUERY):
-            closed = [block_id for block_id in some if block_id not in self._open]
-            stored = dict(
-                self._database.query_in("SELECT id, data FROM trend_blocks WHERE id IN ({})", closed)
-            )
-            for block_id in some:
-                counts = self._open.get(block_id)
-                if counts is None:  # An empty block has no row.
-                    counts = self._unpack(stored[block_id]) if block_id in stored else {}
-                if keep:
-                    self._open[block_id] = counts
-                yield block_id, counts
+    def _blocks(self, ids: Collection[int]) -> Iterable[tuple[int, Counts]]:
+        return self._stored(ids, unpack)
 
-    def _unpack(self, data: bytes) -> Counts:
-        try:
-            return unpack(data)
-        except (zlib.error, struct.error, TypeError, ValueError) as error:
-            raise FormatError(
-                f"The table trend_blocks in {self._database.location} is damaged. "
-                "Run `shardcrawl trends --rebuild`."
-            ) from error
+    def _stored(self, ids: Iterable[int], opener: Callable[[bytes], T]) -> Iterator[tuple[int, T]]:
+        """An empty block has no row, and is left out."""
+        for some in chunks(ids, _BLOCKS_A_QUERY):
+            stored = dict(self._database.query_in("SELECT id, data FROM trend_blocks WHERE id IN ({})", some))
+            for block_id in filter(stored.__contains__, some):
+                try:
+                    block = opener(stored[block_id])
+                except (zlib.error, TypeError, ValueError) as error:
+                    raise FormatError(
+                        f"The table trend_blocks in {self._database.location} is damaged. "
+                        "Run `shardcrawl trends --rebuild`."
+                    ) from error
+                yield block_id, block
 
 
 class _Editor(Sheets):
@@ -146,10 +151,11 @@ class _Editor(Sheets):
 
     def __init__(self, database: Database, kind: int, hours: Iterable[int]) -> None:
         super().__init__(database, kind, hours)
+        self._open: dict[int, Counts] = {}  # By block id.
         self._changed: set[int] = set()
 
     def add(self, changes: dict[int, Counts]) -> None:
-        old = self.find(changes, keep=True)
+        old = self.find(changes)
         leaving: dict[tuple[int, int], list[bytes]] = defaultdict(list)  # By tier and hour.
         coming: dict[tuple[int, int], Counts] = defaultdict(dict)
         for hour, amounts in changes.items():
@@ -171,7 +177,7 @@ class _Editor(Sheets):
             split += [
                 (ids[place], coming[tier, hour]) for place in {place_of(new, len(ids)) for new in added}
             ]
-        self._load(block_id for block_id, _ in split)
+        self._blocks([block_id for block_id, _ in split])
         for block_id, to_place in split:
             to_place.update(self._edit(block_id))
             self._open[block_id] = {}
@@ -188,7 +194,7 @@ class _Editor(Sheets):
             ids = self._ids(tier, hour)
             for key, count in counts.items():
                 by_block[ids[place_of(code_of(key), len(ids))]][key] = count
-        self._load(by_block)
+        self._blocks(by_block)
         for block_id, counts in by_block.items():
             self._edit(block_id).update(counts)
 
@@ -217,8 +223,11 @@ class _Editor(Sheets):
         self._changed.add(block_id)
         return self._open[block_id]
 
-    def _load(self, ids: Iterable[int]) -> None:
-        self._open.update(self._blocks(ids))
+    def _blocks(self, ids: Collection[int]) -> Iterable[tuple[int, Counts]]:
+        """Opens them."""
+        closed: dict[int, Counts] = {block_id: {} for block_id in ids if block_id not in self._open}
+        self._open |= closed | dict(self._stored(closed, unpack))
+        return [(block_id, self._open[block_id]) for block_id in ids]
 
 
 def _weight(keys: Collection[bytes]) -> int:

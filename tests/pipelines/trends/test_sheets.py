@@ -71,11 +71,11 @@ def test_a_short_list_is_exact_and_mostly_leaves_the_singles_unread(
     def during(start, end):
         return sum((by_hour[hour] for hour in range(start, end)), Counter())
 
-    whole_reads, read = [], sheets.Sheets.read
+    whole_reads, read = [], sheets.Sheets.read_with
 
-    def noted(self, tier, first_blocks=None, keep=False):
+    def noted(self, opener, tier, first_blocks=None):
         whole_reads.append(tier == 0 and not first_blocks)
-        return read(self, tier, first_blocks, keep)
+        return read(self, opener, tier, first_blocks)
 
     with open_store(Config({"DATA_DIR": tmp_path})) as store:
         state.prepare(store.database)
@@ -95,25 +95,41 @@ def test_a_short_list_is_exact_and_mostly_leaves_the_singles_unread(
         assert [(each.value, each.items) for each in counts.largest(20)] == sorted(
             during(0, 8).items(), key=lambda pair: (-pair[1], pair[0])
         )[:20]
-        monkeypatch.setattr(sheets.Sheets, "read", noted)
+        monkeypatch.setattr(sheets.Sheets, "read_with", noted)
         counts.best(0, 4, 8, 3)
         assert reads_singles or not any(whole_reads)
+
+
+def test_a_value_whose_items_lie_close_together_is_not_sought_in_every_hour(store, monkeypatch):
+    monkeypatch.setattr(ranking, "_SMALL_WEIGHT", 0)
+    by_hour = {hour: {b"%d-%d" % (hour, number): 1 for number in range(20)} for hour in range(100)}
+    for value, hours in {b"near": {40: 5, 41: 1, 43: 1}, b"far": {10: 4, 11: 1, 90: 1}}.items():
+        for hour, items in hours.items():
+            by_hour[hour][value] = items
+    state.prepare(store.database)
+    with store.database.transaction():
+        sheets.add(store.database, 3, by_hour | {ALL_TIME: sum(map(Counter, by_hour.values()), Counter())})
+    counts, opened = PackedCounts(store.database, 3), []
+    assert [(each.value, each.items) for each in counts.best(0, 0, 100, 2)] == [(b"near", 7), (b"far", 6)]
+    monkeypatch.setattr(sheets, "unpack", lambda block: opened.append(block) or unpack(block))
+    assert counts.best(0, 0, 100, 1) == [(-7, b"near", 7, 0)]
+    assert 0 < len(opened) < 20
 
 
 def test_a_list_sees_no_count_that_commits_while_it_is_read(store, config, monkeypatch):
     store.add(posts(200, hours=2))
     trends.update(store, config)
-    day, read = Window.parse("24h"), sheets.Sheets._blocks
+    day, read = Window.parse("24h"), sheets.Sheets._stored
     with open_store(config, read_only=True) as reader:
         right = trends.top(reader, "term", day)
 
         def interrupted(*arguments):
-            monkeypatch.setattr(sheets.Sheets, "_blocks", read)
+            monkeypatch.setattr(sheets.Sheets, "_stored", read)
             store.add(posts(300, seed=1, hours=2))
             trends.update(store, config)
             return read(*arguments)
 
-        monkeypatch.setattr(sheets.Sheets, "_blocks", interrupted)
+        monkeypatch.setattr(sheets.Sheets, "_stored", interrupted)
         assert trends.top(reader, "term", day) == right != trends.top(reader, "term", day)
 
 
