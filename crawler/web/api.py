@@ -28,8 +28,7 @@ from shardcrawl.crawler.web.params import (
 from shardcrawl.crawler.web.searching import Search
 from shardcrawl.crawler.web.trending import Point, Trends
 from shardcrawl.pipelines.search.query import PAGE_SIZE, QueryError
-from shardcrawl.pipelines.search.results import Author, Finder, Item, Page
-from shardcrawl.pipelines.store import Store
+from shardcrawl.pipelines.search.results import Author, Item, Page
 from shardcrawl.pipelines.transfer.fields import ALL_FIELDS, known_field
 from shardcrawl.pipelines.transfer.sorting import Order
 
@@ -43,6 +42,8 @@ class Lookup:
 
 
 ItemId = Annotated[str, Path(description="An item's opaque id.")]
+
+_NO_SUCH_ITEM = "This store has no item with that id."
 
 router = new_router("/api")
 
@@ -58,20 +59,22 @@ def get_item(services: Services, id: ItemId) -> Item:
     """One item, as the store has it now."""
     item = services.backend.find(lambda finder: finder.item(id))
     if item is None:
-        raise HTTPException(404, "This store has no item with that id.")
+        raise HTTPException(404, _NO_SUCH_ITEM)
     return item
 
 
 @router.get("/items/{id}/versions")
 def get_versions(services: Services, id: ItemId) -> list[Item]:
     """Every version of that item's post, the first stored first."""
-    post_id = get_item(services, id).post_id
+    return with_versions(services, id)[1]
 
-    def read(store: Store) -> list[Item]:
-        finder = Finder(store, services.backend.snapshot())
-        return finder.items(store.versions(finder.ids.item(post_id) or 0))
 
-    return services.backend.pool.ask(read)
+def with_versions(services: Services, id: str) -> tuple[Item, list[Item]]:
+    versions = services.backend.find(lambda finder: finder.versions(id))
+    for version in versions:
+        if version.id == id:
+            return version, versions
+    raise HTTPException(404, _NO_SUCH_ITEM)
 
 
 @router.get("/lookup")

@@ -1,12 +1,19 @@
-"""The geometry of the charts. They are drawn as SVG in percent, so they fit any width with no script."""
+"""The geometry of the charts. They are drawn as SVG in percent, so they fit any width with no script.
 
+The shapes that come once for each slot are written here, since a template is slow at hundreds of them.
+"""
+
+import html
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from markupsafe import Markup
+
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001  Round times are those of the wall clock.
 _MOST_LABELS = 6
+_LONGEST_NAME = 40
 _ROUND_STEPS = (1, 2, 3, 4, 5, 6, 10, 12, 15, 30)
 
 
@@ -58,11 +65,39 @@ class Chart:
             if (time.replace(tzinfo=None) - _EPOCH) // step % every == 0
         ]
 
-    def when(self, slot: int) -> str:
-        return self.times[slot].strftime("%Y-%m-%d" if self._step().days else "%m-%d %H:%M")
+    def bars(self, values: Sequence[float | None]) -> Markup:
+        width, shapes = 0.76 * self.width, []
+        for slot, value in enumerate(values):
+            if value:
+                left, top = self.x(slot) - width / 2, min(self.y(value), 99)
+                shapes.append(
+                    f'<rect x="{left:.2f}" y="{top}" width="{width:.2f}" height="{100 - top:.2f}"/>'
+                )
+        return Markup("".join(shapes))
+
+    def slots(self, unit: str) -> Markup:
+        """What shows a slot's time and values when the pointer is over it."""
+        pattern = "%Y-%m-%d" if self._step().days else "%m-%d %H:%M"
+        hints = [time.strftime(pattern) for time in self.times]
+        for name, values in self.series:
+            label = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+            for slot, value in enumerate(values):
+                if value is not None:
+                    hints[slot] += f"\n{label}: {number(value)}{unit}"
+        width = self.width
+        shapes = (
+            f'<rect class="slot" x="{slot * width:.2f}" width="{width:.2f}" height="100">'
+            f"<title>{html.escape(hint)}</title></rect>"
+            for slot, hint in enumerate(hints)
+        )
+        return Markup("".join(shapes))
 
     def _step(self) -> timedelta:
         return self.times[1] - self.times[0] if len(self.times) > 1 else timedelta(hours=1)
+
+
+def number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}".removesuffix(".0")
 
 
 def ticks(highest: float) -> list[float]:

@@ -58,9 +58,9 @@ def latest(
 
 @router.get("/items/{id}")
 def item(request: Request, services: Services, id: str) -> HTMLResponse:
-    found = api.get_item(services, id)
+    found, versions = api.with_versions(services, id)
     site = services.backend.pool.ask(lambda store: Sites(store).covering(found.url))
-    return render(request, "item.html", item=found, versions=api.get_versions(services, id), site=site)
+    return render(request, "item.html", item=found, versions=versions, site=site)
 
 
 @router.get("/author")

@@ -1,13 +1,14 @@
 """A few store connections, shared by any number of requests, none of which waits long for a frozen server.
 
-A driver cannot be interrupted while it waits for a reply. So each call runs on a thread of its own, which the
+A driver cannot be interrupted while it waits for a reply. So each call runs on another thread, which the
 request leaves behind when its time is up.
 """
 
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import TypeVar
 
 from shardcrawl.pipelines.config import Config
@@ -21,6 +22,11 @@ _SLOW_SECONDS = 60.0
 _LOOK_SECONDS = 0.2
 
 
+# The inboxes of the threads that have nothing to do. An executor's threads would keep the process from ending
+# while they hang.
+_resting: list[SimpleQueue[Callable[[], None]]] = []
+
+
 def in_time(server: str, call: Callable[[], T], seconds: float | None = None) -> T:
     """What `call` returns. Raises `UnavailableError`, naming `server`, if that takes too long."""
     outcome: Future[T] = Future()
@@ -31,11 +37,23 @@ def in_time(server: str, call: Callable[[], T], seconds: float | None = None) ->
         except BaseException as error:
             outcome.set_exception(error)
 
-    # An executor's threads would keep the process from ending while they hang.
-    threading.Thread(target=run, daemon=True).start()
-    if not wait([outcome], seconds or ANSWER_SECONDS).done:
-        raise _silence(server)
+    try:
+        inbox = _resting.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_work, args=[inbox], daemon=True).start()
+    inbox.put(run)
+    try:
+        outcome.exception(seconds or ANSWER_SECONDS)
+    except TimeoutError:
+        raise _silence(server) from None
     return outcome.result()
+
+
+def _work(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        inbox.get()()
+        _resting.append(inbox)
 
 
 def _silence(server: str) -> UnavailableError:

@@ -1,14 +1,16 @@
 """Turns a template and its values into a page."""
 
+import html
 import json
 import re
 import secrets
 from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, quote_plus, urlencode
 
 import idna
 import jinja2
@@ -18,12 +20,13 @@ from starlette.responses import HTMLResponse
 
 from shardcrawl.crawler.report.status import is_paused
 from shardcrawl.crawler.web import assets
+from shardcrawl.crawler.web.charts import number
 from shardcrawl.crawler.web.clock import Clock
 from shardcrawl.crawler.web.export import MEDIA_TYPES
 from shardcrawl.crawler.web.language import COOKIE, Language
 from shardcrawl.pipelines.moments import iso
 from shardcrawl.pipelines.search.query import MAX_PAGE_SIZE, MAX_TEXT, PAGE_SIZE
-from shardcrawl.pipelines.search.text import highlight
+from shardcrawl.pipelines.search.text import Clause, highlight
 
 _YEAR = 365 * 24 * 3600
 _OUTCOMES_KEPT = 100
@@ -61,10 +64,6 @@ def _here(request: Request, /, **changes: object) -> str:
     return link(request.scope["path"], **kept | changes)
 
 
-def _number(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}".removesuffix(".0")
-
-
 def _plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -72,6 +71,28 @@ def _plain(value: object) -> str:
 def _with_code(text: str | None) -> Markup:
     """With what stands between backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text or ""))))
+
+
+def _marked(text: str, clauses: Sequence[Clause]) -> Markup:
+    """With what a search matched in it marked."""
+    pieces = ((html.escape(piece), is_match) for piece, is_match in highlight(text, clauses))
+    return Markup("".join(f"<mark>{piece}</mark>" if is_match else piece for piece, is_match in pieces))
+
+
+def _author_links(names: Iterable[str], clauses: Sequence[Clause], separator: str) -> Markup:
+    links = (
+        f'<a href="/author?name={quote_plus(name)}"><bdi>{_marked(name, clauses)}</bdi></a>' for name in names
+    )
+    return Markup(html.escape(separator).join(links))
+
+
+def _moment(time: date, clock: Clock, zone: bool = False, day: bool = True) -> Markup:
+    """A time in the reader's zone, or a day. Lists leave the zone out, and name it once."""
+    offset = clock.offset(time) if isinstance(time, datetime) else ""
+    text = clock.text(time) if day else clock.text(time)[-5:]
+    if zone and offset:
+        text += f" {offset}"
+    return Markup(f'<time datetime="{time.isoformat()}" title="{offset}">{text}</time>')
 
 
 def _readable_host(host: str) -> str:
@@ -94,7 +115,6 @@ _environment = jinja2.Environment(
 )
 _environment.globals.update(
     link=link,
-    highlight=highlight,
     iso=iso,
     zip=zip,
     static=assets.static(),
@@ -103,8 +123,12 @@ _environment.globals.update(
     max_page_size=MAX_PAGE_SIZE,
     export_formats=MEDIA_TYPES,
 )
+# What a list shows of each post is a filter, since a macro's call costs several times as much.
 _environment.filters.update(
-    number=_number,
+    marked=_marked,
+    author_links=_author_links,
+    moment=_moment,
+    number=number,
     plain=_plain,
     with_code=_with_code,
     readable_host=_readable_host,
@@ -125,7 +149,7 @@ def fill(template: str, **values: Any) -> str:
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     language, services = Language.of(request), request.app.state.parts
     theme = request.cookies.get("shardcrawl_theme")
-    html = fill(
+    page = fill(
         template,
         request=request,
         status=status,
@@ -139,7 +163,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         _=language.say,
         **values,
     )
-    response = HTMLResponse(html.encode(errors="replace"), status)
+    response = HTMLResponse(page.encode(errors="replace"), status)
     if request.query_params.get("lang") == language.code:
         response.set_cookie(COOKIE, language.code, max_age=_YEAR, httponly=True)
     return response

@@ -10,7 +10,7 @@ from shardcrawl.pipelines.search.ids import Cursor, Ids
 from shardcrawl.pipelines.search.index import IndexBehindError, Snapshot
 from shardcrawl.pipelines.search.query import PAGE_SIZE, Query
 from shardcrawl.pipelines.search.ranking import STORED, Ranking, foreign_cursor
-from shardcrawl.pipelines.store import ERASED, ERASING, Row, Store
+from shardcrawl.pipelines.store import ERASED, ERASING, Position, Row, Store
 
 # The most rows that one page steps over because they changed since they were indexed. It then ends early.
 MAX_PASSED = 20_000
@@ -56,8 +56,9 @@ class Item:
 
     @classmethod
     def of(cls, row: Row, ids: Ids, urls: list[str] | None = None) -> "Item":
+        item_id = ids.item_text(row.id)
         return cls(
-            ids.item_text(row.id),
+            item_id,
             row.title,
             row.author,
             split_authors(row.author),
@@ -68,7 +69,7 @@ class Item:
             row.checked_at,
             _shallow(row.extra if isinstance(row.extra, dict) else {"value": row.extra}, _MAX_DEPTH),
             row.published_at,
-            ids.item_text(row.post_id),
+            item_id if row.post_id == row.id else ids.item_text(row.post_id),
             [row.url] if urls is None else urls,
             row.state,
             row.failures,
@@ -115,7 +116,9 @@ class Finder:
     def __init__(self, store: Store, snapshot: Snapshot) -> None:
         self._store = store
         self._snapshot = snapshot
-        head = store.head()  # This also picks up the secret of a store that was replaced.
+        # Unlike `store.head()`, this reads no row. It also picks up the secret of a store that was replaced.
+        change = store.last_change()
+        head = Position(store.catalog.identity, store.catalog.head.last_id, change=change)
         self.stored, self.unindexed = head.id, snapshot.lacks(head)
         self.ids = Ids(store.secret)
 
@@ -123,6 +126,12 @@ class Finder:
         row_id = self.ids.item(item_id)
         items = self.items(self._store.get([row_id])) if row_id else []
         return items[0] if items else None
+
+    def versions(self, item_id: str) -> list[Item]:
+        """Those of that item's post, the first stored first."""
+        row_id = self.ids.item(item_id)
+        rows = self._store.get([row_id]) if row_id else []
+        return self.items(self._store.versions(rows[0].post_id)) if rows else []
 
     def items(self, rows: list[Row]) -> list[Item]:
         """The rows that are not erased, each with its post's URLs."""

@@ -13,8 +13,8 @@ A change to these rules needs a new `VERSION` in `folder.py`.
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 # Thai and Lao, Myanmar, Khmer, the Han marks, kana, Han, Hangul, and the Han planes.
@@ -118,8 +118,12 @@ def highlight(text: str, clauses: Sequence[Clause]) -> list[tuple[str, bool]]:
         for start, end in _spans(found, clause):
             first, last = origins[start][0], origins[end - 1][1]
             matched[first:last] = [True] * (last - first)
-    runs = groupby(zip(text, matched, strict=True), key=lambda pair: pair[1])
-    return [("".join(character for character, _ in run), is_match) for is_match, run in runs]
+    pieces, start = [], 0
+    for is_match, run in groupby(matched):
+        end = start + len(list(run))
+        pieces.append((text[start:end], is_match))
+        start = end
+    return pieces
 
 
 def _spans(found: list[tuple[str, int]], clause: Clause) -> Iterator[tuple[int, int]]:
@@ -133,12 +137,22 @@ def _spans(found: list[tuple[str, int]], clause: Clause) -> Iterator[tuple[int, 
 
 def _fold_with_origins(text: str) -> tuple[str, list[tuple[int, int]]]:
     """The folded text, and for each of its characters the span of `text` that it came from."""
+    folded = "".join(map(_folded_alone, text))
+    if len(folded) == len(text):
+        return folded, list(pairwise(range(len(text) + 1)))
     # A mark folds together with the character before it, as the half-width ｶﾞ does to ガ.
-    starts = [
-        index
-        for index, character in enumerate(text)
-        if not index or not unicodedata.combining(unicodedata.normalize("NFKD", character)[0])
-    ]
+    starts = [index for index, character in enumerate(text) if not index or not _is_mark(character)]
     spans = list(zip(starts, [*starts[1:], len(text)], strict=False))
     parts = [fold(text[start:end]) for start, end in spans]
     return "".join(parts), [span for span, part in zip(spans, parts, strict=True) for _ in part]
+
+
+@lru_cache(maxsize=20_000)
+def _folded_alone(character: str) -> str:
+    """Empty unless it folds to just one character, whatever stands beside it."""
+    folded = fold(character)
+    return folded if len(folded) == 1 and not _is_mark(character) else ""
+
+
+def _is_mark(character: str) -> bool:
+    return bool(unicodedata.combining(unicodedata.normalize("NFKD", character)[0]))
