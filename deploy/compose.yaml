@@ -1,6 +1,6 @@
 # A whole installation on one machine. Beside this file, write sites.toml, and a .env file that sets
 # MYSQL_PASSWORD, REDIS_PASSWORD and WEB_TOKEN to letters and digits. Then:
-#   docker compose -f deploy/compose.yaml up -d --build --scale crawl=2
+#   docker compose -f deploy/compose.yaml up -d --build --scale watch=2
 name: shardcrawl
 
 x-node: &node
