@@ -26,12 +26,9 @@ def test_search_gives_the_apis_answer_with_and_without_serve(cli, store, serve):
     for extra in ([], ["--rebuild"]):
         page = json.loads(cli.run("search", "POST", "库", *options, *extra).stdout)
         assert (page["total"], page["unindexed"]) == (9, 0)
-    assert (
-        page
-        == httpx.get(
-            f"{address}/api/items?q=POST+库&valid=1&sort=oldest&limit=4", trust_env=False, timeout=60
-        ).json()
-    )
+    same = f"{address}/api/items?q=POST+库&valid=1&sort=oldest&limit=4"
+    # `serve` takes up the new index at its next look.
+    wait_until(lambda: httpx.get(same, trust_env=False, timeout=60).json() == page, what="the same answer")
 
     server = cli.started[1]
     server.process.send_signal(signal.SIGINT)
