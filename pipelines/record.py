@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Any, NamedTuple
 
@@ -195,11 +194,13 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 def _to_json(extra: Mapping[str, Any]) -> str:
-    with suppress(TypeError, ValueError, RecursionError):
+    try:
         text = _encode(extra)
         # With more brackets it might be nested too deeply to be read back.
         if text.count("[") + text.count("{") <= _MAX_DEPTH:
             return encodable(text)
+    except (TypeError, ValueError, RecursionError):
+        pass
     return encodable(_encode(_plain(extra, ())))
 
 

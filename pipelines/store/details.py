@@ -46,14 +46,18 @@ class Details:
         except ValueError as error:
             raise FormatError(f"Row {row[0]} has a bad published time. Correct it in SQL.") from error
         row_id, source, fetched_us, _, is_archive, post_id, state, variant, fetched_url, mended_url = row[:10]
-        known = cls(row_id, source, fetched_us, published, bool(is_archive), post_id or row_id, state)
-        known.variant, known.fetched_url, known.mended_url = (
-            variant or "",
-            fetched_url or "",
-            mended_url or "",
+        texts = variant or "", fetched_url or "", mended_url or ""
+        return cls(
+            row_id,
+            source,
+            fetched_us,
+            published,
+            bool(is_archive),
+            post_id or row_id,
+            state,
+            *texts,
+            *row[10:],
         )
-        known.denied_link, known.erased_site = row[10:]
-        return known
 
     def to_sql(self) -> tuple[Any, ...]:
         """The columns, as far as they differ from their defaults."""
@@ -99,14 +103,17 @@ def _select(catalog: Catalog, condition: str, values: Iterable[int]) -> dict[int
 
 
 def applied(row: Row, details: Details) -> Row:
-    return row._replace(
-        url=details.mended_url or row.url,
-        published_at=None if details.state == ERASED else details.published_at,
-        post_id=details.post_id,
-        state=details.state,
-        source=details.source,
-        is_archive=details.is_archive,
-        variant=details.variant if identity_of(details.variant) else "",
+    # By position, for `_replace` is several times as slow.
+    return Row(
+        *row[:3],
+        details.mended_url or row.url,
+        *row[4:15],
+        None if details.state == ERASED else details.published_at,
+        details.post_id,
+        details.state,
+        details.source,
+        details.is_archive,
+        details.variant if details.variant and identity_of(details.variant) else "",
     )
 
 

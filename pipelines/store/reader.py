@@ -101,21 +101,25 @@ def of_posts(catalog: Catalog, post_ids: Iterable[int], *, leading: bool = False
     return list(leaders.values())
 
 
-def urls(catalog: Catalog, post_ids: Iterable[int]) -> dict[int, list[str]]:
+def urls(catalog: Catalog, post_ids: Iterable[int], read_before: Iterable[Row] = ()) -> dict[int, list[str]]:
     """Each post's URLs: that of its leading row, and then the others, sorted."""
     wanted = set(post_ids)
     found: dict[int, list[tuple[bool, str]]] = defaultdict(list)
-    for row in of_posts(catalog, wanted):
+    # A post whose details name no post has just its first row, which need not be read again.
+    ordinary = {row.id: row for row in read_before if row.id in wanted and row.is_current}
+    for known in details.of_posts(catalog, ordinary).values():
+        ordinary.pop(known.post_id, None)
+    others = wanted - ordinary.keys()
+    for row in [*ordinary.values(), *(of_posts(catalog, others) if others else ())]:
         found[row.post_id].append((row.state not in (CURRENT, HIDDEN), row.url))
     if catalog.has_posts:
         sql = "SELECT post_id, url FROM store_sightings WHERE post_id IN ({})"
         for post_id, url in catalog.primary.query_in(sql, list(found)):
             found[post_id].append((True, url))
-    return {post_id: _distinct(url for _, url in sorted(found[post_id])) for post_id in wanted}
+    return {post_id: _distinct([url for _, url in sorted(found[post_id]) if url]) for post_id in wanted}
 
 
-def _distinct(spellings: Iterable[str]) -> list[str]:
-    listed = list(filter(None, spellings))
+def _distinct(listed: list[str]) -> list[str]:
     if len(listed) < 2:
         return listed
     by_hash: dict[int, str] = {}

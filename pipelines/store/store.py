@@ -222,10 +222,13 @@ class Store:
         """The post's rows that are not erased, in id order."""
         return self.catalog.read(lambda: reader.of_posts(self.catalog, [post_id]))
 
-    def urls(self, post_ids: Iterable[int]) -> dict[int, list[str]]:
-        """Each post's URLs: that of its current row, and then the others, sorted."""
+    def urls(self, post_ids: Iterable[int], read_before: Sequence[Row] = ()) -> dict[int, list[str]]:
+        """Each post's URLs: that of its current row, and then the others, sorted.
+
+        Rows of these posts that the caller has `read_before` only save work.
+        """
         wanted = list(post_ids)
-        return self.catalog.read(lambda: reader.urls(self.catalog, wanted))
+        return self.catalog.read(lambda: reader.urls(self.catalog, wanted, read_before))
 
     def posts_at(self, url: str) -> list[Row]:
         """The current or hidden row of each post that has this URL, in any of its usual spellings."""

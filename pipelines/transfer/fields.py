@@ -23,7 +23,7 @@ def cells_of(
     store: Store, rows: Sequence[Row], columns: Sequence[str], zone: tzinfo = UTC
 ) -> list[list[Any]]:
     """A list of cells for each row, with its times in `zone`."""
-    urls = store.urls({row.post_id for row in rows}) if "urls" in columns else {}
+    urls = store.urls({row.post_id for row in rows}, rows) if "urls" in columns else {}
     table = [
         [urls.get(row.post_id, []) if name == "urls" else getattr(row, name) for name in columns]
         for row in rows

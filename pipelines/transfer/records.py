@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from datetime import date, datetime
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -94,14 +94,15 @@ class RecordReader:
         if not author and not plan.exported and "username" in kept:  # As the item pipeline does.
             author = _text(kept.pop("username"), "author")
         facts: dict[str, Any] = {
-            "crawled_at": self._time(crawled_at, "crawl") if crawled_at else None,
+            "crawled_at": _time(self._times.read, crawled_at, "crawl") if crawled_at else None,
             "is_valid": is_valid is None or is_valid is True or _validity(is_valid),
-            "checked_at": self._time(checked_at, "check") if checked_at else None,
+            "checked_at": _time(self._times.read, checked_at, "check") if checked_at else None,
             "source": "file",
         }
         published = padded[plan.fields.get("published_at", -1)]
         try:
-            facts["published_at"] = self._published(published) if published else None
+            read = self._times.read_day_or_time
+            facts["published_at"] = _time(read, published, "published") if published else None
         except _BadRow:  # The row is worth more than its date.
             kept.setdefault(names[plan.fields["published_at"]], published)
         if plan.exported:
@@ -121,14 +122,6 @@ class RecordReader:
             raise _BadRow("it has no URL")
         self.undated += record.published_dropped or "published_at" not in facts
         return record
-
-    def _time(self, value: object, what: str) -> datetime | None:
-        with _reading(value, what):
-            return self._times.read(value)
-
-    def _published(self, value: object) -> date | None:
-        with _reading(value, "published"):
-            return self._times.read_day_or_time(value)
 
     def _settle_date_order(self, place: str, value: str) -> None:
         """Read the source from its start until its own dates leave one order."""
@@ -156,10 +149,9 @@ class _UnsettledDates(ConfigError):
     """Unlike a fault of one row, this stops the load."""
 
 
-@contextmanager
-def _reading(value: object, what: str) -> Iterator[None]:
+def _time(read: Callable[[object], date | None], value: object, what: str) -> date | None:
     try:
-        yield
+        return read(value)
     except AmbiguousDate:
         raise AmbiguousDate(str(value)) from None
     except ValueError:

@@ -184,7 +184,10 @@ def test_an_edit_finds_its_post_in_a_batch_of_strangers(store):
     store.add([page("Tides", "/1"), post(1)])
     outcomes = store.save([page("Dunes", "/2"), page("Tides, revised", "/1"), post(2), page("Tides", "/3")])
     assert [outcome.kind for outcome in outcomes] == ["new", "version", "new", "sighting"]
-    assert store.save([page("Dunes, revised", "/2")])[0].kind == "version"
+    rows = store.rows()
+    assert store.save([page("Dunes, revised", "/2"), page("Dunes, revised", "/4")])[0].kind == "version"
+    post_ids = {row.post_id for row in rows}
+    assert store.urls(post_ids, rows) == store.urls(post_ids)
     assert verify(store).problems == []
 
 
