@@ -43,6 +43,7 @@ class Blog:
         self.served = {}  # Each post's page, and when it was first sent whole.
         self.landed = Counter()
         self.long_429s = 0  # The first host gives one to each of so many of its next requests.
+        self.long_429_times = []
         self._random = random
         self._pages = {}
         self._post_pages = set()
@@ -133,8 +134,10 @@ class Blog:
         url, reply = self._url_of(hit), self._reply_to(hit)
         trouble = self._troubles[url].pop() if self._troubles.get(url) else None
         if self.long_429s > 0 and hit.host == self.site.hosts[0] and hit.path != "/robots.txt":
+            self.long_429_times.append(hit.began)
             self.long_429s -= 1
-            self.answers.append((hit, LONG_429))
+            # Another fault may kill the reader of the first, and then only a lease's length is promised.
+            self.answers.append((hit, "host answers 429" if self.long_429s else LONG_429))
             return Reply("Slow down", 429, {"Retry-After": LONG_RETRY_AFTER_S})
         self.answers.append((hit, trouble))
         if trouble:

@@ -37,11 +37,11 @@ class OverdueError(Exception):
 
 def run_rounds(plans, jobs, mounts, logs, sabotage=None):
     """Yields a `Result` as each round ends. A failed round keeps the folder `logs / seed`."""
-    taken, results, workers = _CONTEXT.Value("i", 0), _CONTEXT.Queue(), []
+    taken, results, workers = _CONTEXT.Array("b", len(plans)), _CONTEXT.Queue(), []
     try:
         while True:
             workers = [worker for worker in workers if worker.is_alive()]
-            for _ in range(min(jobs - len(workers), len(plans) - taken.value)):
+            for _ in range(min(jobs - len(workers), len(plans) - sum(taken[:]))):
                 workers.append(
                     _CONTEXT.Process(target=_work, args=(plans, taken, results, mounts, logs, sabotage))
                 )
@@ -73,15 +73,24 @@ def leave_on_signals():
 def _work(plans, taken, results, mounts, logs, sabotage):
     """It ends after a failed round, which may have left servers broken and threads stuck."""
     with Rig(mounts) as rig:
-        while True:
-            with taken.get_lock():
-                index, taken.value = taken.value, taken.value + 1
-            if index >= len(plans):
-                return
-            result = _play(plans[index], rig, logs / str(plans[index].seed), sabotage)
+        plan = None
+        while plan := _take(plans, taken, plan and plan.backend):
+            result = _play(plan, rig, logs / str(plan.seed), sabotage)
             results.put(result)
             if result.problems:
                 return
+
+
+def _take(plans, taken, backend):
+    """A worker keeps to one backend while it can, since idle servers cost CPU too. Long rounds go first."""
+    with taken.get_lock():
+        left = [index for index, is_taken in enumerate(taken[:]) if not is_taken]
+        if not left:
+            return None
+        own = [index for index in left if plans[index].backend == backend]
+        index = next((index for index in own if plans[index].streams), (own or left)[0])
+        taken[index] = True
+    return plans[index]
 
 
 def _play(plan, rig, folder, sabotage):

@@ -119,7 +119,8 @@ def kill_after_429(round, random):
     while blog.long_429s and round.busy and time.monotonic() < deadline:
         time.sleep(0.002)
     is_sent, blog.long_429s = not blog.long_429s, 0
-    killed = is_sent and _kill_all(round)
+    first_was_heard = is_sent and blog.long_429_times[-1] - blog.long_429_times[-2] >= LONG_RETRY_AFTER_S
+    killed = first_was_heard and _kill_all(round)
     time.sleep(LONG_RETRY_AFTER_S)
     return killed
 

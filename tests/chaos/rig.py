@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from functools import cached_property
 
 from tests.chaos import disk
-from tests.support.kafka import SMALL_JVM, KafkaServer
 from tests.support.mysql_pair import MysqlPair
 from tests.support.redis_groups import RedisCluster, SentinelGroup, ask
 from tests.support.servers import MysqlServer, RedisServer
@@ -44,10 +43,6 @@ class Rig(ExitStack):
     @cached_property
     def pair(self):
         return self.enter_context(MysqlPair(*_SMALL_MYSQL))
-
-    @cached_property
-    def kafka(self):
-        return self.enter_context(KafkaServer(*SMALL_JVM))
 
     def _started(self, *names):
         return {name: vars(self)[name] for name in names if name in vars(self)}

@@ -17,7 +17,7 @@ from shardcrawl.pipelines.errors import UnavailableError
 from shardcrawl.pipelines.store import open_store
 from shardcrawl.pipelines.trends import state
 from tests.chaos.processes import Process
-from tests.support.kafka import SMALL_SPARK, topics_differ
+from tests.support.kafka import SMALL_JVM, SMALL_SPARK, KafkaServer, topics_differ
 from tests.support.servers import wait_until
 from tests.support.trends import churn, counted, erase, group_by
 
@@ -28,20 +28,21 @@ _LOOK_S = 0.2
 @contextmanager
 def streaming(round, settings, folder):
     """Goes around the crawl. `settings` are those of the round's processes."""
-    stream = _Stream(round, settings, folder)
-    try:
-        stream.begin()
-        yield
-        stream.finish()
-    finally:
-        stream.end()
+    with KafkaServer(*SMALL_JVM) as broker:
+        stream = _Stream(round, broker, settings, folder)
+        try:
+            stream.begin()
+            yield
+            stream.finish()
+        finally:
+            stream.end()
 
 
 class _Stream:
-    def __init__(self, round, settings, folder):
+    def __init__(self, round, broker, settings, folder):
         self._round, self._folder = round, folder
         self._random = random = Random(round.plan.seed)
-        self._broker = round.rig.kafka
+        self._broker = broker
         self._own = SMALL_SPARK | {
             "KAFKA_SERVERS": self._broker.address,
             "KAFKA_TOPIC": f"round-{uuid.uuid4().hex}",
