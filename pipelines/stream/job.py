@@ -138,6 +138,7 @@ class Job:
         try:
             yield query
         finally:
+            sink.is_stopping = True
             with suppress(Exception):  # Its JVM may be gone.
                 query.stop()
             sink.close()

@@ -35,6 +35,7 @@ class Sink:
         self._turn = threading.Lock()
         self._closed = False
         self.failure: Exception | None = None  # As raised here, before Java wraps it.
+        self.is_stopping = False
         self.counted = 0
         tidy(store, config, current_state(store))
         with locked(store.database) as state:
@@ -57,7 +58,9 @@ class Sink:
                 logger.info("Another counter was faster. Doing the batch again.")
         except Exception as error:
             self.failure = error
-            raise
+            # A stop interrupts the batch, which is no fault. The store's offsets say where to go on.
+            if not self.is_stopping:
+                raise
 
     def published(self) -> int:
         """The id up to which the topic has had every item."""
