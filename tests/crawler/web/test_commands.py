@@ -13,6 +13,7 @@ import httpx
 from shardcrawl.crawler.web.children import Children
 from tests.support.cli import ROOT
 from tests.support.items import numbered, record
+from tests.support.servers import wait_until
 
 
 def test_search_gives_the_apis_answer_with_and_without_serve(cli, store, serve):
