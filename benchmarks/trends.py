@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.search_corpus import Corpus
-from benchmarks.store_release import table_bytes
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Record, Store, open_store
@@ -52,6 +51,10 @@ def made_up(count: int, stored: int) -> Iterator[Record]:
             record = Record.create(title, f"{record.author}{number}", record.url) or record
         titles.append(record.title)
         yield record._replace(crawled_at=now - timedelta(days=max(stored - number, 0) / ITEMS_A_DAY))
+
+
+def table_bytes(server: MysqlServer, database: str, pattern: str) -> int:
+    return sum(path.stat().st_size for path in (server.folder / "data" / database).glob(f"{pattern}.ibd"))
 
 
 def tree_cpu() -> float:

@@ -18,8 +18,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from benchmarks.store import server_in
-from benchmarks.store_release import ROOT, python_in, settings_of, table_bytes
+from benchmarks.store import ROOT, python_in, server_in, url_of
+from benchmarks.trends import table_bytes
 from shardcrawl.pipelines import trends
 from shardcrawl.pipelines.config import Config
 from shardcrawl.pipelines.store import Store, open_store
@@ -62,6 +62,10 @@ for line in sys.stdin:
 QUESTIONS = (("top", "all"), ("top", "24h"), ("top", "7d"), ("rising", "24h"), ("series", "24h"))
 
 Side = tuple[subprocess.Popen[str], MysqlServer]
+
+
+def settings_of(server: MysqlServer) -> dict[str, Any]:
+    return {"DATA_DIR": str(server.folder / "node"), "STORE_URL": url_of(server, DATABASE)}
 
 
 def answer(side: Side, ask: str, by: str, window: str) -> tuple[float, Any]:
@@ -119,12 +123,12 @@ def main() -> None:
         old, new = (stack.enter_context(server_in(folder)) for folder in (released, scratch / "migrated"))
         [(seconds,)] = old.query("SELECT seconds FROM filled", database=DATABASE)
         report("3dd67e4, counted", old, options.items, float(seconds))
-        config = Config(settings_of(new, DATABASE) | {"STORE_LOCK_SECONDS": 900})  # For a busy machine.
+        config = Config(settings_of(new) | {"STORE_LOCK_SECONDS": 900})  # For a busy machine.
         store = stack.enter_context(open_store(config))
         update("migrated", store, config, new)
         sides = [
             (
-                stack.enter_context(python_in(checkout, READER, json.dumps(settings_of(server, DATABASE)))),
+                stack.enter_context(python_in(checkout, READER, json.dumps(settings_of(server)))),
                 server,
             )
             for checkout, server in ((options.release, old), (ROOT, new))

@@ -195,7 +195,7 @@ def _read_page(store: Store, reached: Checkpoint, goal: Position) -> _Page:
     current = [row for row in rows if row.is_current]
     return _Page(
         current,
-        store.urls([row.post_id for row in current]),
+        store.urls([row.post_id for row in current], current),
         [change.row_id for change in indexed],
         any(change.kind == "erase" for change in indexed),
         last_id,

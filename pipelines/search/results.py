@@ -136,7 +136,7 @@ class Finder:
     def items(self, rows: list[Row]) -> list[Item]:
         """The rows that are not erased, each with its post's URLs."""
         rows = [row for row in rows if row.state not in (ERASING, ERASED)]
-        urls = self._store.urls([row.post_id for row in rows])
+        urls = self._store.urls([row.post_id for row in rows], rows)
         return [Item.of(row, self.ids, urls.get(row.post_id)) for row in rows]
 
     def lookup(self, title: str, authors: list[str], url: str) -> Item | None:
