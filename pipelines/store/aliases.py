@@ -20,6 +20,8 @@ from shardcrawl.pipelines.store.schema import POSTS_VERSION
 Found = dict[int, set[int]]  # Row ids by alias.
 
 _LOOKUP = "SELECT alias, id FROM store_aliases WHERE shard = {} AND alias IN ({})"
+# To plan a short list, MariaDB would first look each value up. The other databases take this for a comment.
+_NO_TRIAL_LOOKUPS = "/*M! SET STATEMENT eq_range_index_dive_limit = 1 FOR */ "
 _ALIASES_A_QUERY = 1000
 _GROUPS_A_QUERY = 100
 
@@ -41,7 +43,7 @@ def find(database: Database, wanted: Mapping[int, Collection[int]]) -> Found:
         for some in chunks(by_group.items(), _GROUPS_A_QUERY):
             # The values are our own integers, and binding them one by one would cost more than the lookup.
             sql = " UNION ALL ".join(_LOOKUP.format(number, ",".join(listed)) for number, listed in some)
-            for alias, row_id in database.query(sql):
+            for alias, row_id in database.query(_NO_TRIAL_LOOKUPS + sql):
                 found[alias].add(row_id)
     return found
 

@@ -104,17 +104,11 @@ def _select(catalog: Catalog, condition: str, values: Iterable[int]) -> dict[int
 
 def applied(row: Row, details: Details) -> Row:
     # By position, for `_replace` is several times as slow.
-    return Row(
-        *row[:3],
-        details.mended_url or row.url,
-        *row[4:15],
-        None if details.state == ERASED else details.published_at,
-        details.post_id,
-        details.state,
-        details.source,
-        details.is_archive,
-        details.variant if details.variant and identity_of(details.variant) else "",
-    )
+    url = details.mended_url or row.url
+    published = None if details.state == ERASED else details.published_at
+    variant = details.variant if details.variant and identity_of(details.variant) else ""
+    added = published, details.post_id, details.state, details.source, details.is_archive, variant
+    return Row._make((*row[:3], url, *row[4:15], *added))
 
 
 def insert(database: Database, new: Iterable[Details]) -> None:

@@ -31,10 +31,9 @@ class Gathering:
         self._records = [*records, *(record.changed(url=record.fetched_url) for record in self._unsure)]
         self._keys = {record.key for record in self._records}
         self.guessed: set[Key] = set()
-        self._aliases: set[int] = set()
+        self._page_urls = [alias for page in records if page.source == PAGE for alias in url_aliases(page)]
+        self._aliases = set(self._page_urls)
         for record in records:
-            if record.source == PAGE:
-                self._aliases.update(url_aliases(record))
             if (record.variant or record.restored) and (alias := post_alias(record)) is not None:
                 self._aliases.add(alias)
         self._ask_sealed(sealed)
@@ -48,10 +47,10 @@ class Gathering:
 
     def are_apart(self) -> bool:
         """True if no two of the records that may change something share a key or a URL."""
-        if len(self._keys) < len(self._records):
+        if self._unsure or len(self._keys) < len(self._records):
             return False
-        records = filterfalse(self.is_plain_repeat, self._records) if self._held else self._records
-        hashes = [alias for record in records for alias in url_aliases(record)]
+        others = filterfalse(self.is_plain_repeat, [item for item in self._records if item.source != PAGE])
+        hashes = self._page_urls + [alias for record in others for alias in url_aliases(record)]
         return len(set(hashes)) == len(hashes)
 
     def finish(self, guess_new: bool = False) -> Posts:
