@@ -139,7 +139,7 @@ class HttpClient:
         try:
             proxy_url = URL(proxy) if proxy else None
         except ValueError:
-            raise aiohttp.InvalidURL(proxy) from None
+            raise aiohttp.InvalidURL(str(proxy)) from None
         return aiohttp.ClientRequest(
             "GET",
             url,
