@@ -1,4 +1,4 @@
-"""The frontier's memory beside scrapy-redis's, and what a page costs: by hosts, and on a cluster.
+"""The frontier's memory beside scrapy-redis's, and what a page costs: by hosts, and by batch size.
 
     python -m benchmarks.frontier --seen 10000000 --queued 200000 --hosts 100000
 
@@ -24,7 +24,6 @@ from shardcrawl.crawler.frontier import open_frontier
 from shardcrawl.crawler.frontier.naming import fingerprint
 from shardcrawl.crawler.node.codec import link_task
 from shardcrawl.pipelines.config import Config
-from tests.support.redis_groups import RedisCluster
 from tests.support.servers import RedisServer
 
 BATCH = 5000
@@ -166,12 +165,9 @@ def lease_costs(server, many_hosts, pages):
 
 
 def server_costs(release, batch, pages):
-    """One server, a cluster of three and the release, at the same work, each with an append-only file."""
-    with RedisServer() as one, RedisCluster() as cluster, RedisServer() as old:
-        cases = {
-            "one server": (one, [one], "shardcrawl."),
-            "cluster": (cluster, cluster.primaries, "shardcrawl."),
-        }
+    """This code and the release, at the same work, each with an append-only file."""
+    with RedisServer() as one, RedisServer() as old:
+        cases = {"shardcrawl": (one, [one], "shardcrawl.")}
         if release:
             sys.path.insert(0, release)
             cases["3dd67e4"] = old, [old], ""
@@ -197,8 +193,8 @@ def main():
     parser.add_argument("--queued", type=int, default=10_000, help="queued requests; 0 leaves this part out")
     parser.add_argument("--hosts", type=int, default=5000, help="to compare with 100; 0 leaves this part out")
     parser.add_argument("--pages", type=int, default=2000, help="pages in each round of leasing")
-    parser.add_argument("--batches", type=int, nargs="*", default=[16], help="pages a call, beside a cluster")
-    parser.add_argument("--release", help="a checkout of 3dd67e4, to run beside the cluster")
+    parser.add_argument("--batches", type=int, nargs="*", default=[16], help="pages a call")
+    parser.add_argument("--release", help="a checkout of 3dd67e4, to run at those batch sizes")
     options = parser.parse_args()
     with RedisServer("--appendonly", "no") as server:
         if options.seen:
