@@ -212,7 +212,7 @@ class _PostSender(_RowSender):
 
     def _posts(self, post_ids: list[int], known: dict[int, Row]) -> Iterator[Message]:
         posts = known | self._store.current([post_id for post_id in post_ids if post_id not in known])
-        identity, urls = self._store.identity, self._store.urls(post_ids)
+        identity, urls = self._store.identity, self._store.urls(post_ids, list(posts.values()))
         for post_id in post_ids:
             row = posts.get(post_id)
             if row and row.is_current:
