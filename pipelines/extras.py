@@ -12,5 +12,5 @@ def require(module: str, extra: Literal["browser", "files", "stream", "web"]) ->
     except ImportError as error:
         raise ConfigError(
             f"{module.partition('.')[0]} is not installed. "
-            f"In the shardcrawl checkout, run: pip install '.[{extra}]'"
+            f"In the shardcrawl checkout, run: pip install -e '.[{extra}]'"
         ) from error

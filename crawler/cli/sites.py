@@ -145,7 +145,9 @@ def _list(sites: Sites, words: list[str], group: str | None, opts: argparse.Name
         print(json.dumps([site.as_json() for site in sites.scan(**filters)], ensure_ascii=False))
         return
     found = sites.page(limit=sites.count(**filters), **filters)
-    if not found:
+    if not found and any(filters.values()):
+        print("No site matches. `shardcrawl sites list` shows them all.", file=sys.stderr)
+    elif not found:
         print("No site to list. Add one with `shardcrawl sites add URL`.", file=sys.stderr)
     head = ("Site", "Name", "Groups", "State", "For", "Posts", "Last post", "Delay", "Cause and next step")
     for line in table(head, map(_row, found)):

@@ -91,7 +91,7 @@ class Cause(Enum):
     NEEDS_BROWSER = (
         State.NO_POSTS,
         "Its pages are drawn by scripts, and no browser is at hand.",
-        "Install Chromium, and run: pip install 'shardcrawl[browser]'",
+        "Install Chromium, and run: pip install -e '.[browser]'",
     )
     AUTHORS_GONE = (
         State.MISREAD,

@@ -63,7 +63,7 @@ def how_to_install(config: Config) -> str:
     """What to do before a page can be drawn here, or '' if all is there."""
     steps = []
     if not (find_spec("playwright") and find_spec("psutil")):
-        steps.append("In the shardcrawl checkout, run: pip install '.[browser]'.")
+        steps.append("In the shardcrawl checkout, run: pip install -e '.[browser]'.")
     if not chromium_path(config):
         steps.append("Install Chromium (apt install chromium), or set RENDER_BROWSER to its path.")
     return " ".join(steps)

@@ -18,6 +18,7 @@ def test_the_list_is_kept_through_the_commands(cli):
         ("https://b.example/", "", "watched", True),
     ]
     assert "new (paused)" in cli.run("sites", "list").stdout
+    assert "No site matches" in cli.run("sites", "list", "c.example").stderr
     assert "not been polled" in cli.run("sites", "show", "http://b.example").stdout
     cli.run("sites", "remove", "b.example")
     cli.run("sites", "export", "-o", "out.txt")

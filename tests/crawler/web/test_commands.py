@@ -88,4 +88,4 @@ for command in ("search", "serve"):
 def test_without_the_extra_the_commands_load_and_name_it(cli):
     done = cli.spawn([sys.executable, "-c", WITHOUT_THE_EXTRA]).wait()
     assert done.stdout.split() == ["1", "1"]
-    assert done.stderr.count("\n") == done.stderr.count("pip install '.[web]'") == 2
+    assert done.stderr.count("\n") == done.stderr.count("pip install -e '.[web]'") == 2

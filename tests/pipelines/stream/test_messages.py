@@ -75,7 +75,7 @@ assert counts[4, 490896] == dict(北京=1, 天气=1), counts
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, r"pip install '\.\[stream\]'"),
+        ({}, r"pip install -e '\.\[stream\]'"),
         ({"KAFKA_TOPIC": "my items"}, "KAFKA_TOPIC"),
         ({"KAFKA_SERVERS": "kafka://ann:secret@127.0.0.1:9092"}, "KAFKA_SERVERS is '127.0.0.1:9092'"),
     ],

@@ -379,5 +379,5 @@ def test_other_spreadsheets_keep_numbers_and_times(place, save):
 @pytest.mark.parametrize(("module", "kind"), [("pyarrow", "parquet"), ("python_calamine", "xlsx")])
 def test_a_missing_extra_is_named(place, monkeypatch, module, kind):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ConfigError, match=r"pip install '\.\[files\]'"):
+    with pytest.raises(ConfigError, match=r"pip install -e '\.\[files\]'"):
         place.load(place.write(SAME[kind]))
