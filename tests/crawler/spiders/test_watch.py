@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 from collections import Counter
 from contextlib import closing
 from itertools import pairwise
@@ -287,6 +288,8 @@ def test_what_a_crawl_has_stored_of_an_archive_is_not_fetched_again(cli, sites):
 
 def test_archives_are_read_again_when_the_store_has_lost_rows(cli, sites):
     blogs = Blog("Fed", 12), Blog("Lone feed", 12)
+    # Crawl times are whole seconds, and a post that seems stored before its site was added is not fetched.
+    sites.clock = lambda: time.time() - 1
     with serve(*blogs) as web:
         sites.add([NewSite.at(web.url()), NewSite.at(web.url("/feed", host=2))])
         once(cli, sites, web)
