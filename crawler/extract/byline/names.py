@@ -108,7 +108,7 @@ _NOT_NAME = re.compile(
     r"by|von|par|por|authors?|autor(?:in|en)?|about(?: the author| me| us)?|über .*|author (?:bio|name"
     r"|profile)"
     r"|unknown|no author|anonymous|none|null|n/?a|undefined|guest|gast|home|share|(?:read )?more|e-?mail"
-    r"|contact"
+    r"|contact|(?:\w+ )?menu|see also"
     r"|website|profile|twitter|facebook|linkedin|rss|subscribe|follow|reply|comments?|topics?|tags?|categor\w+"
     r"|(?:all|more|view|see|other|latest|recent) (?:posts|articles|stories|by|from).*|your name|name|written"
     r"|publisher|discuz.*|comsenz.*|phpwind.*|dedecms|wordpress|default|true|false|super user|joomla!?|typo3"

@@ -14,7 +14,7 @@ from shardcrawl.crawler.extract.byline.names import (
     split_names,
 )
 from shardcrawl.crawler.extract.page.document import Document
-from shardcrawl.crawler.extract.page.outline import Line, Piece, href_of
+from shardcrawl.crawler.extract.page.outline import HEADINGS, Line, Piece, href_of
 from shardcrawl.crawler.extract.page.places import FAR_LINES, PROFILE_URL, Places, is_teaser
 from shardcrawl.crawler.extract.text import DATE, has_cjk, width
 
@@ -74,7 +74,9 @@ def near_mentions(
             worded += _worded(places, line, chinese)
         if len(line.text) > 3 * MAX_NAME_CHARS or len(marked) > 2 * MAX_OF_A_KIND:
             continue
-        may_be_bare = line.number <= last_bare and not line.prose and (chinese or not declared)
+        may_be_bare = line.number <= last_bare and not _is_text(line) and (chinese or not declared)
+        if may_be_bare and line.tag == "li" and not chinese:  # A list of details has a date too.
+            may_be_bare = any(each.tag == "li" and DATE.search(each.text) for each in opening)
         for piece in filter(_may_hold_name, line.pieces[:8]):
             is_poster = document.is_forum and "account" in places.of(piece.node).around
             if is_poster or any(name in piece.text for name in declared) or _is_marked(places, piece):
@@ -100,11 +102,28 @@ def far_mentions(document: Document, places: Places, opening: list[Line], chines
     rest = [line for line in places.below(FAR_LINES * (3 if chinese else 1)) if line.number not in done]
     may_be_worded = _MAY_BE_CHINESE if chinese else _MAY_BE_WORDED_FAR
     lines = (line for line in rest if (chinese or len(line.text) < 200) and may_be_worded.search(_ends(line)))
-    worded = (each for line in islice(lines, 60) for each in _worded(places, line, chinese))
+    credits = (each for line in islice(lines, 60) for each in _worded(places, line, chinese))
+    worded = list(islice(credits, MAX_OF_A_KIND))
+    if not chinese and len({each.names[0] for each in worded if _is_remark(places, each)}) > 1:
+        worded = []  # They credit parts of the page, as in a list of changes or of books.
     last_words = (line for line in rest if _may_be_signature(places, line))
     signed = (each for line in islice(last_words, 10) for each in _standing(places, line.pieces[0]))
     bare = (each._replace(source="a name below the text") for each in signed if is_full_name(each.names[0]))
-    return [*chain(*standing.values()), *islice(worded, MAX_OF_A_KIND), *islice(bare, MAX_OF_A_KIND)]
+    return [*chain(*standing.values()), *worded, *islice(bare, MAX_OF_A_KIND)]
+
+
+def _is_remark(places: Places, mention: Mention) -> bool:
+    """Whether it stands in an undated sentence or in brackets."""
+    assert mention.piece
+    line = places.outline.lines[mention.piece.line]
+    return (bool(line.prose) or line.text.endswith(")")) and not DATE.search(line.text)
+
+
+def _is_text(line: Line) -> bool:
+    """Whether it is a sentence, even one that is mostly links, or a section's heading with its anchor."""
+    if line.tag in HEADINGS:
+        return href_of(line.pieces[-1]).startswith("#")
+    return bool(line.prose) or (len(line.text) > 60 and line.text.endswith("."))
 
 
 def _may_hold_name(piece: Piece) -> bool:
@@ -131,13 +150,30 @@ def _worded(places: Places, line: Line, chinese: bool) -> Iterator[Mention]:
             rest, holder = below[0].text, below[0]  # The label has a line of its own.
         if names := split_names(rest):
             piece = next((each for each in holder.pieces if names[0] in each.text), holder.pieces[0])
-            yield from _with_twins(places, Mention(names, "a label", [f"follows {wording}"], piece))
-            return
+            is_text = wording in _WORDINGS and _is_running_text(match, line, names[0])
+            if not is_text or (piece.text == names[0] and _is_marked(places, piece)):
+                yield from _with_twins(places, Mention(names, "a label", [f"follows {wording}"], piece))
+                return
+
+
+def _is_running_text(match: re.Match[str], line: Line, name: str) -> bool:
+    """Whether the label is part of a sentence, as in "By default, it is off" or "Read Tides, by Ann Lee"."""
+    before, rest = match.string[: match.start()], match["names"].strip(" \t.")
+    label = match.string[match.start() : match.start("names")]
+    if not (line.prose or rest.endswith(":")) or ":" in label or DATE.search(line.text):
+        return False
+    if before.endswith(("\t", ",")):
+        return True
+    return label.strip(" \t.?!").lower() == "by" and rest != name and not is_full_name(name)
 
 
 def _is_marked(places: Places, piece: Piece) -> bool:
     near = places.of(piece.node).near
-    return "author" in near or "account" in near or "name" in near or bool(PROFILE_URL.search(href_of(piece)))
+    if "author" in near or "account" in near or PROFILE_URL.search(href_of(piece)):
+        return True
+    # A function has a name too: one word, in a line of code.
+    text, line = piece.text, places.outline.lines[piece.line]
+    return "name" in near and (text == line.text or piece.link is not None or " " in text or has_cjk(text))
 
 
 def _standing(places: Places, piece: Piece) -> Iterator[Mention]:

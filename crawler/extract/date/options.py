@@ -34,6 +34,8 @@ _MODIFIED = re.compile(
 _OF_ANOTHER_EVENT = re.compile(
     r"join|regist|since|last|active|today is|expire|注册|最后|今天是|截止", re.IGNORECASE
 )
+_LIKE_VERSION = re.compile(r"[1-9]\d?\.[1-9]\d?\.\d\d")
+_BEFORE_DAY = re.compile(r"(?:^|[\t|·•,:(/–-]|\b(?:am|vom|den|dnia|dne|le|el|il|on))\s?$", re.IGNORECASE)
 _WEEKDAY = re.compile(r"星期|周[一二三四五六日]|农历")
 _IN_URL = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-/_]?([01]\d)[-/_]?([0-3]\d)(?!\d)|/((?:19|20)\d\d)/(\d\d?)/(\d\d?)/"
@@ -215,11 +217,21 @@ def _in_line(places: Places, line: Line, clock: Clock) -> Iterator[Mention]:
         is_relative = written.form in ("ago", "named day", "no year")
         if is_relative and (line.prose or _is_everyday_word(written, piece)):
             continue
+        if _is_version(written, line):
+            continue
         exact = _in_attributes(piece.node.attributes, clock)
         if exact and (is_relative or day_of(exact) == day_of(written.value)):
             yield _shown(places, piece, exact, "the text", written.start)
         else:
             yield _shown(places, piece, written.value, "the text", written.start)
+
+
+def _is_version(written: Written, line: Line) -> bool:
+    """As in "Linux 2.6.11" or "section 6.5.10". A date of that form follows no word, or one for dates."""
+    if not _LIKE_VERSION.fullmatch(line.text, written.start, written.end):
+        return False
+    before = line.text[: written.start][-20:]
+    return not (_BEFORE_DAY.search(before) or _PUBLISHED.search(before))
 
 
 def _is_everyday_word(written: Written, piece: Piece) -> bool:

@@ -257,6 +257,39 @@ def test_signatures(ending, names):
 
 
 @pytest.mark.parametrize(
+    "part",
+    [
+        "<p>The depth is passed <em>by value</em> to the gauge, and never changes.</p>",
+        "<p>It shifts <em>a</em> by <em>b2</em> and gives the result.</p>",
+        "<p>By default, <em>depth</em> is measured from the lowest tide.</p>",
+        "<p>It keeps a <code>Gauge</code> open. By default the <em>limit</em> is ten.</p>",
+        "<p>You could empty a <code>Gauge</code> by writing:</p>",
+        "<p>There is more on this in <cite>Spring Tides</cite>, by Bo Chen.</p>",
+        f"{LONG_TEXT * 3}<p>(Contributed by Bo Chen.)</p>{TEXT}<p>(Contributed by Eva Maier.)</p>",
+        '<dl><dt>int <span class="sig-name"><span>Gauge_Read</span></span>(void)</dt><dd>Reads.</dd></dl>',
+        '<h2>Spring Tides <a href="#spring-tides">¶</a></h2>',
+        "<ul><li>Spring Tides</li><li>Neap Tides</li></ul>",
+    ],
+)
+def test_the_words_of_a_manual_are_no_byline(part):
+    assert authors(part + TEXT) == authors(TEXT + part) == []
+
+
+@pytest.mark.parametrize(
+    ("byline", "name"),
+    [
+        ("<p>By ann_lee.</p>", "ann_lee"),
+        ("<p>By ann_lee on 3 May 2024.</p>", "ann_lee"),
+        ('<p>A note in <a href="/c">Sea</a> by <a href="/author/ann">ann_lee</a>.</p>', "ann_lee"),
+        ("<p>A night on the shore, in pictures. | By Ann Lee.</p>", "Ann Lee"),
+        ("<ul><li>Ann Lee</li><li>3 May 2024</li></ul>", "Ann Lee"),
+    ],
+)
+def test_a_byline_may_be_a_sentence_or_a_list(byline, name):
+    assert authors(byline + TEXT) == [name]
+
+
+@pytest.mark.parametrize(
     ("name", "more", "names"),
     [
         ("webteam3", "", ""),

@@ -56,6 +56,8 @@ def test_chinese_times(written, time):
         "1 maja 2024",
         "1 мая 2024 г.",
         "01.05.2024",
+        "1.5.24",
+        "Von Eva Maier am 1.5.24",
         "2 days ago",
         "vor 2 Tagen",
         "May 1, 2024 at 10:00",  # With no zone, the hour says nothing.
@@ -113,6 +115,9 @@ OTHER_TIMES = [
     {"end": '<aside><h3>Recent</h3><ul><li><a href="/b">Waves</a> 2024-05-02</ul></aside>'},
     {"end": "<footer>© Notes, 2 May 2024</footer>"},
     {"below": "<p>On 2 May 1998 the sea came over the wall, and the town has not forgotten it.</p>"},
+    {"below": "<p>It needs Linux 2.6.11 or later.</p>"},
+    {"below": "<p>RFC 7231, Section 6.5.10</p>"},
+    {"below": "<p>本文基于 MySQL 5.7.21</p>", "title": "潮汐的成因"},
     {"head": meta("article:published_time", "0001-01-01T00:00:00Z")},
     {"head": meta("article:published_time", "2031-01-01T00:00:00Z")},
 ]
