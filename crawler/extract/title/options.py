@@ -21,6 +21,7 @@ _SECTION = re.compile(
     r"press(?:releases?|emitteilung(?:en)?|emeldung(?:en)?|e)(?:n[ro])?\d*|newsroom|aktuelles|nachrichten|actualités"
     "|medien(?:mitteilung|information)(?:en)?|presseinformation(?:en)?|meldung(?:en)?|neuigkeiten|blog|home"
     "|news(?:details?|artikel)?|detail(?:s|ansicht|seite)|(?:haupt|main)?(?:navigation|men[uü])|comments?|search"
+    "|synopsis|description|(?:tableof)?contents"
     "|新闻中心|通知公告|正文|.{2}(?:要闻|动态|资讯)|(?:相关|热门|推荐|最新).{2}"
 )
 _MAIN_ROLES = frozenset(("article", "content"))
@@ -43,6 +44,8 @@ def title_options(document: Document, outline: Outline, sites: SiteNames) -> lis
     titles = _Titles(document, outline, sites)
     for node in document.headings[: MAX_OF_A_KIND + 1]:
         titles.add_heading(node)
+        if titles.is_certain:
+            return titles.options[-1:]
         if titles.is_settled:
             break
     if not titles.is_settled:
@@ -67,6 +70,7 @@ class _Titles:
         self.options: list[Option[Headline]] = []
         self.declared = declared_titles(document, sites)
         self.is_settled = False  # An <h1> says what the metadata says, so the search can end.
+        self.is_certain = False  # The URL says so too, so the last option has no rival.
         self._document, self._outline, self._sites = document, outline, sites
         self._places = Places(outline)
         self._seen: set[int | tuple[int, str]] = set()
@@ -96,6 +100,9 @@ class _Titles:
         folded, place = fold(text) or text, self._places.of(node)
         declared = self.declared.get(folded)
         likeness = 1.0 if declared else max((_likeness(folded, other) for other in self.declared), default=0)
+        # A <title> of one part may be only the site's name, and a box named "newsletter" may hold the post.
+        if "pop-up" in place.near and node.tag != "h1" and likeness < 0.5 and len(self.declared) > 1:
+            return
         target = self._link_target(line)
         is_home = target is not None and path_and_query(target) in (("/", ""), ("/index.html", ""))
         is_own = target is not None and not is_home and self._document.is_own(target)
@@ -135,13 +142,22 @@ class _Titles:
         self.options.append(Option(text, Headline(node, names_site, leads_away, is_own, is_likely), features))
         self._tags.append(node.tag)
         self._shown[folded] = names_site and self._shown.get(folded, True)
-        if node.tag == "h1" and not names_site and likeness > 0.5:
+        if node.tag == "h1" and not names_site and not leads_away and self._is_named_by_url(text):
+            self.is_certain = True
+        elif node.tag == "h1" and not names_site and likeness > 0.5:
             is_sure = not self._document.is_bare and (likeness > 0.8 or len(self._document.headings) == 1)
             # A bare <title> may be no more than the site's name, above the heading of the post.
             opens_post = "article" in place.around or "text follows" in sequel
             self.is_settled = is_sure or bool(declared and opens_post)
         elif node.tag == "h1" and not names_site and not leads_away and self._document.articles:
             self.is_settled = len(self._document.headings) == 1
+
+    def _is_named_by_url(self, text: str) -> bool:
+        """Whether the URL's last part spells both a declared title and the start of this heading."""
+        slug = self._slug
+        if not slug or "?" in self._document.url or _SECTION.fullmatch(slug):
+            return False  # One such URL may serve all the posts of a section.
+        return slug in self.declared and fold(text).startswith(slug) and not SEPARATOR.search(text)
 
     def _is_in_heading(self, folded: str) -> bool:
         return any(folded in shown and not names_site for shown, names_site in self._shown.items())

@@ -73,7 +73,7 @@ def _text_in(heading: LexborNode, *, skip_extras: bool) -> str:
         waiting.append(node.next)
         if node.tag == "-text":
             parts.append((node.text_content or "")[: MAX_HEADLINE_CHARS + 1])
-        elif node.is_element_node and node.tag not in UNSEEN and node.tag != "button":
+        elif node.is_element_node and node.tag not in UNSEEN and not _is_control(node):
             roles = roles_of(node)
             if skip_extras and roles & _EXTRA_ROLES and ("subtitle" in roles or "headline" not in roles):
                 continue
@@ -81,6 +81,11 @@ def _text_in(heading: LexborNode, *, skip_extras: bool) -> str:
                 parts.append(" ")  # Two classed elements side by side are nearly always set on two lines.
             waiting.append(node.first_child)
     return tidy("".join(parts))
+
+
+def _is_control(node: LexborNode) -> bool:
+    """A button, or the sign of a permalink. The # of "C#" is in no link of its own."""
+    return node.tag == "button" or (node.tag == "a" and node.text().strip() in ("#", "§", "🔗"))
 
 
 def _has_class(node: LexborNode | None) -> bool:

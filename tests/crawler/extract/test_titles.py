@@ -103,6 +103,21 @@ CASES = {
         '<h1>Index – A</h1><a href="/b">B</a>',
         "Index – A",
     ),
+    "a permalink's sign in a link": (
+        f'<h2>Tides in C#<span><a href="#c">#</a></span></h2>{TEXT}',
+        "Tides in C#",
+    ),
+    "a pop-up before the page": (
+        '<title>Spring tides - The Sea Book</title><div id="help-popup">'
+        '<h2 class="help-title">Keyboard shortcuts</h2><p>Press Esc to hide this help.</p></div>'
+        '<h1 class="menu-title">The Sea Book</h1>'
+        f"<main><h1>Spring tides</h1><p><b>Tier: 3</b></p><h2>Needs</h2>{TEXT}</main>",
+        "Spring tides",
+    ),
+    "a newsletter's issue": (
+        f'<title>Shore Notes</title><div class="newsletter"><h2>When the sea goes out</h2>{TEXT}</div>',
+        "When the sea goes out",
+    ),
     "only an emoji": ("<title>🌊</title><h1>🌊</h1>", "🌊"),
     "the title of an image": ("<svg><title>Menu</title></svg>", ""),
 }
@@ -134,6 +149,32 @@ def test_the_headline_wins_where_every_page_has_the_same_title(site, body):
     for title in ("Post 7", "When the sea goes out", "潮汐的成因"):
         html = f"<title>{site}</title>" + body.format(site=site, title=title, text=TEXT)
         assert extract(html, "https://example.org/p/7").title == title
+
+
+@pytest.mark.parametrize(
+    ("html", "title"),
+    [
+        (
+            '<title>tide add - The Tide Book</title><h1 class="menu-title">The Tide Book</h1>'
+            f"<main><h1>tide-add(1)</h1><h2>NAME</h2>{TEXT}</main>",
+            "tide-add(1)",
+        ),
+        (
+            '<title>tide-add</title><header class="title"><h1>tide-add</h1><span>Adds one</span></header>'
+            f'<h2>Index</h2><a href="#u">Usage</a><div id="content"><h3>Usage notes</h3>{TEXT}</div>',
+            "tide-add",
+        ),
+    ],
+)
+def test_a_heading_that_the_url_spells_wins_over_those_that_every_page_has(html, title):
+    assert extract(html, "https://example.org/commands/tide-add.html").title == title
+
+
+@pytest.mark.parametrize("path", ["/stories?id=7", "/news"])
+def test_a_url_that_serves_many_posts_spells_no_title(path):
+    name = path.strip("/").partition("?")[0].title()
+    html = f"<title>{name}</title><h1>{name}</h1><article><h2>When the sea goes out</h2>{TEXT}</article>"
+    assert extract(html, f"https://example.org{path}").title == "When the sea goes out"
 
 
 @pytest.mark.parametrize("host", ["kuestenblatt.example", "kustenblatt.example"])
