@@ -74,9 +74,9 @@ def near_mentions(
             worded += _worded(places, line, chinese)
         if len(line.text) > 3 * MAX_NAME_CHARS or len(marked) > 2 * MAX_OF_A_KIND:
             continue
-        may_be_bare = line.number <= last_bare and not _is_text(line) and (chinese or not declared)
-        if may_be_bare and line.tag == "li" and not chinese:  # A list of details has a date too.
-            may_be_bare = any(each.tag == "li" and DATE.search(each.text) for each in opening)
+        may_be_bare = (
+            line.number <= last_bare and (chinese or not declared) and _may_be_byline(line, opening, chinese)
+        )
         for piece in filter(_may_hold_name, line.pieces[:8]):
             is_poster = document.is_forum and "account" in places.of(piece.node).around
             if is_poster or any(name in piece.text for name in declared) or _is_marked(places, piece):
@@ -119,11 +119,15 @@ def _is_remark(places: Places, mention: Mention) -> bool:
     return (bool(line.prose) or line.text.endswith(")")) and not DATE.search(line.text)
 
 
-def _is_text(line: Line) -> bool:
-    """Whether it is a sentence, even one that is mostly links, or a section's heading with its anchor."""
+def _may_be_byline(line: Line, opening: list[Line], chinese: bool) -> bool:
+    """Whether a name with no label may stand in this line."""
     if line.tag in HEADINGS:
-        return href_of(line.pieces[-1]).startswith("#")
-    return bool(line.prose) or (len(line.text) > 60 and line.text.endswith("."))
+        return not href_of(line.pieces[-1]).startswith("#")  # One with an anchor heads a section.
+    if line.prose or (len(line.text) > 60 and line.text.endswith(".")):
+        return False  # It is a sentence, even if most of it is links.
+    if line.tag == "li" and not chinese:  # A list of a post's details has a date too.
+        return any(each.tag == "li" and DATE.search(each.text) for each in opening)
+    return True
 
 
 def _may_hold_name(piece: Piece) -> bool:

@@ -142,7 +142,7 @@ class _Titles:
         self.options.append(Option(text, Headline(node, names_site, leads_away, is_own, is_likely), features))
         self._tags.append(node.tag)
         self._shown[folded] = names_site and self._shown.get(folded, True)
-        if node.tag == "h1" and not names_site and not leads_away and self._is_named_by_url(text):
+        if node.tag == "h1" and not names_site and not leads_away and self._is_named_by_url(text, folded):
             self.is_certain = True
         elif node.tag == "h1" and not names_site and likeness > 0.5:
             is_sure = not self._document.is_bare and (likeness > 0.8 or len(self._document.headings) == 1)
@@ -152,12 +152,12 @@ class _Titles:
         elif node.tag == "h1" and not names_site and not leads_away and self._document.articles:
             self.is_settled = len(self._document.headings) == 1
 
-    def _is_named_by_url(self, text: str) -> bool:
+    def _is_named_by_url(self, text: str, folded: str) -> bool:
         """Whether the URL's last part spells both a declared title and the start of this heading."""
         slug = self._slug
         if not slug or "?" in self._document.url or _SECTION.fullmatch(slug):
             return False  # One such URL may serve all the posts of a section.
-        return slug in self.declared and fold(text).startswith(slug) and not SEPARATOR.search(text)
+        return slug in self.declared and folded.startswith(slug) and not SEPARATOR.search(text)
 
     def _is_in_heading(self, folded: str) -> bool:
         return any(folded in shown and not names_site for shown, names_site in self._shown.items())
